@@ -1,0 +1,1 @@
+"""Agents as Ray actors, and swarms of them."""

@@ -1,0 +1,35 @@
+"""The actor behind every agent, and the roster that starts actors on first use."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from nova_actors.remote import Actor, Remote
+from nova_actors.sandbox_host import SandboxHost
+
+
+class AgentActor(Actor):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return self._name  # what the dashboard and the logs show
+
+    async def work(self, task: Callable[..., Awaitable[Any]], *args: Any) -> Any:
+        return await task(*args)
+
+
+class Roster:
+    def __init__(self, gateway: Remote) -> None:
+        self.gateway = gateway
+        self._started: dict[str, Remote] = {}
+
+    def agent(self, name: str) -> Remote:
+        if name not in self._started:
+            self._started[name] = Remote.start(AgentActor, name, name, scheduling_strategy="SPREAD")
+        return self._started[name]
+
+    def sandbox(self) -> Remote:
+        name = "nova.sandbox"
+        if name not in self._started:
+            self._started[name] = Remote.start(SandboxHost, name, resources={"sandbox": 1})
+        return self._started[name]

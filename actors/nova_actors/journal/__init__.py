@@ -1,0 +1,1 @@
+"""The journal: the one record of what each run did."""

@@ -1,0 +1,28 @@
+"""A record, and the hash that chains it to all those before it."""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+Json = Any
+
+FORMAT = 1
+ORIGIN = bytes(32)
+
+to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+
+
+class Record(NamedTuple):
+    time: int
+    """Microseconds since 1970."""
+    kind: str
+    key: str
+    data: str
+    """JSON."""
+    chain: bytes
+
+
+def link(previous: bytes, time: int, kind: str, key: str, data: str) -> bytes:
+    # The payload enters by its hash, so that it could be erased and the chain still be checked.
+    payload = hashlib.sha256(data.encode()).digest()
+    return hashlib.sha256(previous + payload + f"{time}\0{kind}\0{key}".encode()).digest()

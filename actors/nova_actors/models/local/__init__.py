@@ -1,0 +1,1 @@
+"""The embedded model: fetched, converted and served on this machine."""

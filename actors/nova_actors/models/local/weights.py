@@ -1,0 +1,85 @@
+"""Fetches the embedded model once. Safe to interrupt: the model file appears whole or not at all."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from nova_actors.errors import ModelUnavailable
+from nova_sandbox.folders import cache_folder
+
+FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    revision: str
+    gigabytes: float
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / "models" / f"{self.name}-{self.revision[:8]}-Q4_0.gguf"
+
+
+EMBEDDED = Checkpoint("SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674", 3.4)
+
+
+def ensure_weights(checkpoint: Checkpoint) -> Path:
+    target = checkpoint.path
+    if target.exists():
+        return target
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):
+            if not target.exists():
+                work = target.with_suffix(".partial")
+                _download(checkpoint, work)
+                _convert(work, target)
+                shutil.rmtree(work)
+    except OSError as error:
+        raise ModelUnavailable(
+            f"Cannot store the embedded model in {target.parent}: {error}. "
+            f"It needs {checkpoint.gigabytes * 1.35:.1f} GB while it is converted: make room, or set NOVA_CACHE."
+        ) from None
+    return target
+
+
+def _download(checkpoint: Checkpoint, folder: Path) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import hf_hub_download
+
+    print(f"Downloading {checkpoint.name} ({checkpoint.gigabytes} GB), once.", file=sys.stderr)
+    try:
+        for file in FILES:
+            repository = f"HuggingFaceTB/{checkpoint.name}"
+            hf_hub_download(repository, file, revision=checkpoint.revision, local_dir=folder, token=False)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno and error.filename:
+            raise
+        raise ModelUnavailable(
+            f"Cannot download {checkpoint.name} from Hugging Face ({type(error).__name__}). "
+            "Check the network and run the command again, or choose another model with --model."
+        ) from None
+
+
+def _convert(folder: Path, target: Path) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from nova_actors.models.local.convert import convert
+
+    with Progress(console=Console(stderr=True)) as progress:
+        task = progress.add_task("Converting to 4 bits")
+        convert(
+            folder,
+            folder / "model.gguf",
+            lambda done, total: progress.update(task, completed=done, total=total),
+        )
+    with (folder / "model.gguf").open("rb") as file:
+        os.fsync(file.fileno())
+    (folder / "model.gguf").replace(target)

@@ -1,0 +1,88 @@
+"""Model specs such as `local` and `openai:NAME`, and what can be expected of the model behind one."""
+
+import socket
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from nova_actors.errors import ModelUnavailable, UsageError
+
+KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+PROVIDER_VARIABLES = (*KEY_VARIABLES, "OPENAI_BASE_URL")
+OPENAI_URL = "https://api.openai.com/v1"
+SMALL_MODEL_BYTES = 1.5e9
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    provider: Literal["local", "openai"]
+    name: str
+    """For `local`, the path of a GGUF file, or nothing for the embedded model."""
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelSpec":
+        provider, _, name = (part.strip() for part in text.partition(":"))
+        match provider.lower():
+            case "local" if not name:
+                return cls("local", "")
+            case "local":
+                if not (path := Path(name).expanduser()).is_file():
+                    raise UsageError(f"There is no model file {path}. Give the path of a GGUF file.")
+                return cls("local", str(path.absolute()))
+            case "openai" if name:
+                return cls("openai", name)
+        raise UsageError(f"Unknown model {text!r}. Use local, local:PATH.gguf or openai:NAME.")
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}" if self.name else self.provider
+
+    @property
+    def small(self) -> bool:
+        """Whether the model needs a short prompt about one function, and its reply begun for it."""
+        return self.provider == "local" and (not self.name or Path(self.name).stat().st_size < SMALL_MODEL_BYTES)
+
+    @property
+    def window(self) -> int:
+        """The tokens that one call may hold. For a server this is an assumption, on the safe side."""
+        return 32_000 if self.provider != "local" else 4096 if self.small else 8192
+
+    @property
+    def concurrency(self) -> int:
+        return 1 if self.provider == "local" else 256
+
+    def prepare(self, env: Mapping[str, str]) -> None:
+        """Fetch the model or check that its server answers, at no cost in tokens."""
+        if self.provider == "openai":
+            _check_reachable(openai_url(env))
+        elif not self.name:
+            from nova_actors.models.local.weights import EMBEDDED, ensure_weights
+
+            ensure_weights(EMBEDDED)
+
+
+def openai_url(env: Mapping[str, str]) -> str:
+    if not (url := env.get("OPENAI_BASE_URL", "").strip()) and not env.get("OPENAI_API_KEY"):
+        raise ModelUnavailable("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a compatible server.")
+    return url or OPENAI_URL
+
+
+def _check_reachable(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
+    except (KeyError, ValueError):
+        host = None
+    if not host:
+        raise UsageError("OPENAI_BASE_URL is not a URL. It should look like http://localhost:8000/v1.")
+    if urllib.request.getproxies().keys() & {parts.scheme, "all"}:
+        return  # only the proxy can tell; the first call will
+    try:
+        socket.create_connection((host, port), timeout=5).close()
+    except OSError as error:
+        raise ModelUnavailable(
+            f"Cannot reach the model server at {host}:{port} ({error.strerror or error}). "
+            "Start it, or correct OPENAI_BASE_URL."
+        ) from None

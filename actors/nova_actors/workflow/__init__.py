@@ -1,0 +1,1 @@
+"""Durable workflows: graphs of steps whose results are journaled."""

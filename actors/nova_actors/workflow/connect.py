@@ -1,0 +1,38 @@
+"""Opens a runtime. A module of its own, so that Ray starts while the rest is still being imported."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nova_actors.errors import UsageError
+from nova_actors.journal.store import Store
+from nova_actors.models.spec import KEY_VARIABLES
+from nova_cluster.local import ClusterError, LocalRay, join
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.runtime import Runtime
+
+
+def connect(address: str | None = None, *, home: str | Path | None = None) -> "Runtime":
+    """Start a private local Ray, or join the cluster at `address`. Runs are stored under `home`."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        raise UsageError("This process is already connected to Ray. Close that connection first.")
+    store = Store(home)
+    store.create()
+    local = None if address else LocalRay(store.home / "ray-token", withhold=KEY_VARIABLES)
+    try:
+        from nova_actors.workflow.runtime import Runtime
+
+        if local:
+            local.join()
+        elif address:
+            join(address)
+        return Runtime(store, local)
+    except BaseException as error:
+        if "ray" in sys.modules:
+            sys.modules["ray"].shutdown()
+        if local:
+            local.stop()
+        if isinstance(error, ClusterError):
+            raise UsageError(str(error)) from None
+        raise

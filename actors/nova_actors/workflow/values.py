@@ -1,0 +1,158 @@
+"""Turns values into JSON for the journal, and back. A value that would not come back the same is refused."""
+
+import base64
+import dataclasses
+import datetime
+import decimal
+import enum
+import functools
+import math
+import pathlib
+import uuid
+import zoneinfo
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter
+
+from nova_actors.journal.blobs import Blobs
+from nova_actors.journal.records import Json
+
+TAG = "$"
+INLINE_BYTES = 64 * 1024
+COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+WRITTEN_AS_TEXT: dict[type, Callable[[str], Any]] = {
+    float: float,
+    complex: complex,
+    decimal.Decimal: decimal.Decimal,
+    uuid.UUID: uuid.UUID,
+    pathlib.PosixPath: pathlib.PosixPath,
+    datetime.date: datetime.date.fromisoformat,
+    datetime.time: datetime.time.fromisoformat,
+}
+READERS = {kind.__name__: read for kind, read in WRITTEN_AS_TEXT.items()}
+
+
+class Unstorable(ValueError):
+    pass
+
+
+def new_adapter(annotation: Any) -> TypeAdapter[Any]:
+    try:
+        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
+    except PydanticUserError:  # models and dataclasses bring their own configuration
+        return TypeAdapter(annotation)
+
+
+adapter: Callable[[Any], TypeAdapter[Any]] = functools.lru_cache(maxsize=1024)(new_adapter)
+
+
+class Values:
+    """Classes are never named in the journal. The declared type rebuilds them from plain data."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+
+    def dump(self, value: Any, declared: TypeAdapter[Any]) -> Json:
+        stored = self.encode(value)
+        if not same(value, back := self.load(stored, declared)):
+            raise Unstorable(f"{value!r:.80} would come back from the journal as {back!r:.80}. Declare its exact type")
+        return stored
+
+    def load(self, stored: Json, declared: TypeAdapter[Any]) -> Any:
+        return declared.validate_python(self.decode(stored), by_name=True, by_alias=False, strict=False)
+
+    def encode(self, value: Any) -> Json:
+        kind = type(value)
+        if kind is str:
+            if len(value) <= INLINE_BYTES and (value.isascii() or _is_text(value)):
+                return value
+            return {TAG: "str", "of": self.encode(value.encode(errors="surrogatepass"))}
+        if value is None or kind is bool or kind is int or (kind is float and math.isfinite(value)):
+            return value
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, dict):
+            if TAG not in value and all(type(key) is str and _is_text(key) for key in value):
+                return {key: self.encode(item) for key, item in value.items()}
+            return {TAG: "dict", "of": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if isinstance(value, BaseModel):
+            return self.encode(dict(value)["root"] if value.__pydantic_root_model__ else dict(value))
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return self.encode({f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init})
+        if isinstance(value, enum.Enum):
+            return self.encode(value.value)
+        return self._encode_tagged(value)
+
+    def _encode_tagged(self, value: Any) -> Json:
+        kind = type(value)
+        if isinstance(value, tuple):
+            return {TAG: "tuple", "of": [self.encode(item) for item in value]}
+        if kind in (set, frozenset):
+            return {TAG: kind.__name__, "of": sorted((self.encode(item) for item in value), key=repr)}
+        if kind is bytes and len(value) > INLINE_BYTES:
+            return {TAG: "blob", "of": self.blobs.put(value)}
+        if kind is bytes:
+            return {TAG: "bytes", "of": base64.b64encode(value).decode()}
+        if kind is datetime.datetime:
+            return {
+                TAG: "datetime",
+                "of": [value.isoformat(), getattr(value.tzinfo, "key", None), value.fold],
+            }
+        if kind is datetime.timedelta:
+            return {TAG: "timedelta", "of": [value.days, value.seconds, value.microseconds]}
+        if kind in WRITTEN_AS_TEXT:
+            return {TAG: kind.__name__, "of": str(value)}
+        raise Unstorable(f"a {kind.__name__} cannot be journaled. Use plain data, a dataclass or a pydantic model")
+
+    def decode(self, stored: Json) -> Any:
+        """Always a fresh copy, so that nothing a step does to it can change the run."""
+        if type(stored) is list:
+            return [self.decode(item) if type(item) in (list, dict) else item for item in stored]
+        if type(stored) is not dict:
+            return stored
+        if TAG not in stored:
+            return {key: self.decode(item) if type(item) in (list, dict) else item for key, item in stored.items()}
+        content = self.decode(stored["of"])
+        match stored[TAG]:
+            case "str":
+                return content.decode(errors="surrogatepass")
+            case "dict":
+                return dict(content)
+            case "bytes":
+                return base64.b64decode(content)
+            case "blob":
+                return self.blobs.get(content)
+            case "datetime":
+                moment = datetime.datetime.fromisoformat(content[0]).replace(fold=content[2])
+                return moment.replace(tzinfo=zoneinfo.ZoneInfo(content[1])) if content[1] else moment
+            case "timedelta":
+                return datetime.timedelta(*content)
+            case tag:
+                return (COLLECTIONS.get(tag) or READERS[tag])(content)
+
+
+def _is_text(value: str) -> bool:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equal, and of the same type all the way down."""
+    if one is other:
+        return True
+    if type(one) is not type(other):
+        return type(one) is int and type(other) is float and one == other  # as in `seconds: float = 0`
+    if isinstance(one, list | tuple):
+        return len(one) == len(other) and all(map(same, one, other))
+    if isinstance(one, dict):
+        return same(list(one.items()), list(other.items()))
+    if isinstance(one, BaseModel):
+        private = one.__pydantic_private__, other.__pydantic_private__
+        return same(dict(one), dict(other)) and same(*private)
+    if dataclasses.is_dataclass(one):
+        return all(same(getattr(one, f.name), getattr(other, f.name)) for f in dataclasses.fields(one))
+    return bool(one == other or (one != one and other != other))

@@ -1,0 +1,59 @@
+"""The process that holds a local Ray. When its stdin closes, it ends every process of that Ray.
+
+The pipe closes however the command ends, kill -9 included, so nothing is left running.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+import traceback
+
+import psutil
+
+
+def end_session(folder: str) -> None:
+    """Kill the processes of this session, which the keeper leads. Ray gives workers groups of their own."""
+    while others := [pid for pid in psutil.pids() if pid != os.getpid() and _is_ours(pid)]:
+        for pid in others:
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(pid).kill()
+        time.sleep(0.01)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_ours(pid: int) -> bool:
+    try:
+        return os.getsid(pid) == os.getpid() and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (OSError, psutil.Error):
+        return False
+
+
+def main(folder: str) -> None:
+    def watch() -> None:
+        sys.stdin.read()
+        end_session(folder)
+        os._exit(0)
+
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    with answer:
+        try:
+            from nova_cluster.head import Head
+
+            head = Head(folder)
+        except Exception as error:
+            json.dump({"error": "".join(traceback.format_exception_only(error)).strip()}, answer)
+            return
+        json.dump({"address": head.gcs_address, "dashboard": head.dashboard}, answer)
+    head.start_dashboard()
+    watcher.join()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,42 @@
+"""nova-ray: teams of LLM agents and durable workflows on Ray."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nova_actors.errors import NovaError as NovaError
+    from nova_actors.errors import RunFailed as RunFailed
+    from nova_actors.errors import RunPaused as RunPaused
+    from nova_actors.errors import UsageError as UsageError
+    from nova_actors.models.calls import Request as Request
+    from nova_actors.workflow.connect import connect as connect
+    from nova_actors.workflow.context import Context as Context
+    from nova_actors.workflow.graph import Workflow as Workflow
+    from nova_actors.workflow.runtime import Run as Run
+    from nova_actors.workflow.runtime import Runtime as Runtime
+    from nova_actors.workflow.state import append as append
+    from nova_sandbox.jobs import Limits as Limits
+    from nova_sandbox.jobs import SandboxError as SandboxError
+    from nova_sandbox.sandbox import Sandbox as Sandbox
+
+# Names load on first use: Ray and pydantic would add half a second to `nova runs`.
+_MODULES = {
+    "nova_actors.errors": ("NovaError", "RunFailed", "RunPaused", "UsageError"),
+    "nova_actors.models.calls": ("Request",),
+    "nova_actors.workflow.connect": ("connect",),
+    "nova_actors.workflow.context": ("Context",),
+    "nova_actors.workflow.graph": ("Workflow",),
+    "nova_actors.workflow.runtime": ("Run", "Runtime"),
+    "nova_actors.workflow.state": ("append",),
+    "nova_sandbox.jobs": ("Limits", "SandboxError"),
+    "nova_sandbox.sandbox": ("Sandbox",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'nova_ray' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,114 @@
+"""One attempt, on a worker: ask, edit, test, and repair from the failures."""
+
+import asyncio
+import dataclasses
+
+from nova_actors.agents.swarm import Attempt
+from nova_actors.workflow.context import Context
+from nova_ray.build.context import Leads
+from nova_ray.build.edits import Editor
+from nova_ray.build.guard import Guard
+from nova_ray.build.prompts import Allowance, Brief
+from nova_ray.build.replies import EditError
+from nova_ray.build.state import Candidate
+from nova_ray.build.tree import Tree
+from nova_ray.build.verdict import SuiteRun, Verdict, is_within, judge, read_suite_run
+from nova_sandbox.jobs import Job
+
+QUICK_SUITE_SECONDS = 2
+
+_archives: dict[str, bytes] = {}
+
+
+async def open_tree(context: Context, digest: str) -> Tree:
+    """A worker's attempts share one copy of the snapshot."""
+    if digest not in _archives:
+        content = await context.load(digest)
+        _archives.clear()
+        _archives[digest] = content
+    return Tree.open(_archives[digest])
+
+
+def is_verified(candidate: Candidate | None) -> bool:
+    return bool(candidate and candidate.verdict.verified)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    request: str
+    archive: str
+    job: Job
+    baseline: SuiteRun
+    targets: list[str]
+    guard: Guard
+    allowance: Allowance
+    rounds: int
+
+    async def attempt(self, context: Context, attempt: Attempt) -> Candidate | None:
+        """The attempt's best candidate, or None if no reply held a usable edit."""
+
+        async def tell(doing: str, **more: object) -> None:
+            await context.note(f"attempt {attempt.number}", {"agent": attempt.agent.name, "doing": doing, **more})
+
+        tree = await open_tree(context, self.archive)
+        failures = _failures(self.baseline, self.targets)
+        best: Candidate | None = None
+        distance, feedback, outcome = len(self.targets), "", ""
+        for round_number in range(self.rounds):
+            await tell(f"repairing ({outcome})" if round_number else "writing")
+            leads = Leads(tree, self.guard, self.request, failures)
+            request, shown = Brief(self.request, tree, leads, attempt, self.allowance, feedback).write()
+            reply = await context.ask(request)
+            try:
+                if not reply.complete:
+                    raise EditError("The reply was cut off at its length limit. Send a smaller edit.")
+                edited = Editor(tree, self.guard, shown).apply(reply.text)
+            except EditError as error:
+                feedback, outcome = f"Nothing in it was applied. {error}", str(error).partition("\n")[0]
+                continue
+            await tell("testing")
+            verdict, run = await self._verify(context, edited)
+            outcome = verdict.summary()
+            if not best or verdict.verified or verdict.distance < best.verdict.distance:
+                changes, agent = dict(edited.changes), attempt.agent.name
+                best = Candidate(
+                    attempt=attempt.number, agent=agent, changes=changes, diff=edited.diff(), verdict=verdict
+                )
+                shown_to_user = best.model_dump(exclude={"changes"}) | {"distance": verdict.distance}
+                await context.note(f"candidate {attempt.number}", shown_to_user)
+            if verdict.verified or not (verdict.unfixed or verdict.regressed or verdict.problems):
+                break  # in the second case every target was flaky, and no repair can change that
+            feedback = "\n".join([f"It was applied, and {outcome}." if not verdict.problems else "", *verdict.problems])
+            if self.allowance.small and verdict.distance < distance:
+                feedback = ""  # progress: the next function gets a fresh start
+            tree, distance = edited, verdict.distance
+            failures = _failures(run, [*verdict.regressed, *verdict.unfixed])
+        await tell("verified" if is_verified(best) else f"gave up ({outcome})", finished=True)
+        return best
+
+    async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
+        async def test(files: dict[str, bytes], repeat: int) -> SuiteRun:
+            job = dataclasses.replace(self.job, files=files)
+            return await context.execute(job, workspace=self.archive, repeat=repeat, read=read_suite_run)
+
+        runs, baselines = [await test(dict(tree.changes), 0)], [self.baseline]
+        verdict = judge(baselines, runs, self.targets, self.guard)
+        if verdict.fixed and not verdict.problems:
+            # Did the change do that, or do these tests flip by themselves? All attempts share these runs.
+            rechecks = 3 if self.baseline.seconds < QUICK_SUITE_SECONDS else 1
+            baselines += await asyncio.gather(*(test({}, repeat) for repeat in range(rechecks)))
+            if judge(baselines, runs, self.targets, self.guard).verified:
+                runs.append(await test(dict(tree.changes), 1))
+            verdict = judge(baselines, runs, self.targets, self.guard)
+        return verdict, runs[-1]
+
+
+def _failures(run: SuiteRun, tests: list[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for test in tests:
+        # A file that could not be loaded before may now fail test by test, and the other way round.
+        related = (
+            [test] if test in run.outcomes else [t for t in run.details if is_within(t, test) or is_within(test, t)]
+        )
+        found |= {name: run.details.get(name, "") for name in related} or {test: "This test no longer runs."}
+    return found

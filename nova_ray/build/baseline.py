@@ -1,0 +1,62 @@
+"""Reads the first test run: is it fit to judge candidates by, and which tests are to be fixed?"""
+
+import re
+import sys
+from collections.abc import Sequence
+
+from nova_actors.errors import UsageError
+from nova_ray.build.tree import Tree
+from nova_ray.build.verdict import SuiteRun
+
+MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
+UNSUPPORTED = re.compile(
+    r"can't start new thread|wasi does not support \w+|fixture '(mocker|benchmark|client|db)' not found"
+    r"|async def functions are not natively supported"
+)
+DECLARATIONS = re.compile(r"(^|/)(requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile)$")
+
+
+def choose_targets(run: SuiteRun, tree: Tree, request: str, command: str, wanted: Sequence[str]) -> list[str]:
+    for test, detail in [
+        *((test, run.details.get(test, "")) for test in run.failing()),
+        ("The suite", run.problem),
+    ]:
+        if lacking := _beyond_the_sandbox(detail, tree, request):
+            # Such a test may well pass for the user. A swarm would "fix" it by faking what is missing.
+            raise UsageError(
+                f"{test} cannot run in the sandbox: {lacking}. The sandbox runs pure Python with the standard "
+                "library and pytest. Leave such tests out with --test, as in `pytest --ignore PATH`."
+            )
+    if run.problem and not (run.hung and run.outcomes):
+        remedy = "Raise --timeout, or narrow --test." if "time limit" in run.problem else "Correct it with --test."
+        raise UsageError(f"The test command {command!r} cannot run. {run.problem}\n{remedy}")
+    if not run.outcomes:
+        raise UsageError(f"No tests found by {command!r}. Add a test that fails, or correct --test.")
+    for test in run.failing():
+        if run.outcomes[test] == "broken" and f"No module named '{test.partition('.')[0]}'" in run.details[test]:
+            raise UsageError(f"No tests found under the name {test!r}. Correct --test.")
+    for pattern in wanted:
+        if not any(pattern in test for test in run.failing()):
+            raise UsageError(f"No failing test matches --target {pattern!r}. Failing: {', '.join(run.failing()[:5])}.")
+    return [test for test in run.failing() if not wanted or any(pattern in test for pattern in wanted)]
+
+
+def _beyond_the_sandbox(detail: str, tree: Tree, request: str) -> str | None:
+    if unsupported := UNSUPPORTED.search(detail):
+        return unsupported[0]
+    if not (missing := MISSING_MODULE.search(detail)):
+        return None
+    word = re.compile(rf"(?i)\b{missing[1]}\b")
+    paths = tree.paths()
+    if any(f"/{path}".endswith(f"/{missing[1]}.py") or f"/{missing[1]}/" in f"/{path}" for path in paths):
+        return (
+            None if f"'{missing[1]}." in detail else f"{missing[1]} is not on its path (PYTHONPATH=DIR pytest adds it)"
+        )
+    declared = any(word.search(_requirements(tree.text(path))) for path in paths if DECLARATIONS.search(path))
+    if word.search(request) and not declared and missing[1] not in sys.stdlib_module_names:
+        return None  # the request is to write this module
+    return f"it imports {missing[1]} (if that is to be written, name it in the request)"
+
+
+def _requirements(text: str) -> str:
+    return re.sub(r"(?m)^\s*(name|description)\s*=.*$", "", text)

@@ -1,0 +1,144 @@
+"""Finds the code that a request and its failing tests point to."""
+
+import ast
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nova_ray.build.guard import Guard
+from nova_ray.build.namesakes import Definition, Import, definitions, parse, span
+from nova_ray.build.tree import Tree
+
+LOCATION = re.compile(r'(?m)^(?:E\s+)?\s*(?:File ")?([^\s"][^":\n]*\.py)(?::|", line )(\d+)')
+DEFINES = re.compile(rb"(?m)^[ \t]*(?:async def|def|class) (\w+)")
+IMPORTS = re.compile(r"(?m)^\s*(?:from\s+(\.*[\w.]*)\s+import\s+\(?([\w\s,]+)|import\s+([\w.]+))")
+MAX_FAILURES = 20
+MAX_FILES = 24
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    node: Definition
+    score: float
+
+
+class Leads:
+    """Editable files and definitions, ranked by how directly the evidence points at them."""
+
+    def __init__(self, tree: Tree, guard: Guard, request: str, failures: Mapping[str, str]) -> None:
+        self._tree = tree
+        self.failures = dict(list(failures.items())[:MAX_FAILURES])
+        self._editable = set(guard.editable(tree))
+        self._modules: dict[str, list[str]] = {}
+        for path in tree.paths():
+            if path.endswith(".py"):
+                parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+                for start in range(len(parts)):
+                    self._modules.setdefault(".".join(parts[start:]), []).append(path)
+        self.tests = self._failing_tests()
+        """For each file of failing tests, the definitions of those tests."""
+        said = "\n".join([*self.failures.values(), *(self.source(p, n) for p, ns in self.tests.items() for n in ns)])
+        self._words = Counter(dict.fromkeys(_words(said), 2)) + Counter(dict.fromkeys(_words(request), 4))
+        self._lines = [(path, int(line)) for path, line in LOCATION.findall("\n".join(self.failures.values()))]
+        self._scores = self._score_files(request + "\n" + said)
+        self.files = [path for path, _ in self._scores.most_common(MAX_FILES)]
+        self.places = self._rank_definitions()
+
+    def source(self, path: str, node: ast.stmt) -> str:
+        return "\n".join(self._tree.text(path).split("\n")[span(node)])
+
+    def excerpt(self, path: str, room: int) -> str:
+        """The file, or if it is longer than `room` its imports and the definitions that matter most."""
+        if len(text := self._tree.text(path)) <= room:
+            return text
+        lines, kept = text.split("\n"), set[int]()
+        module = self._parse(path)
+        nodes = self.tests.get(path) or [place.node for place in self.places if place.path == path]
+        spans = [span(node) for node in [*(node for node in module.body if isinstance(node, Import)), *nodes]]
+        spans += [slice(max(line - 15, 0), line + 15) for file, line in self._lines if file == path]
+        for part in spans:
+            if (size := sum(len(line) + 1 for line in lines[part]) + 40) <= room:
+                room -= size
+                owners = [
+                    n for n in module.body if isinstance(n, ast.ClassDef) and n.lineno <= part.start < span(n).stop
+                ]
+                kept |= {*range(len(lines))[part], *(owner.lineno - 1 for owner in owners)}
+        shown = [("" if at - 1 in kept or not at else "# ... (lines not shown)\n") + lines[at] for at in sorted(kept)]
+        return "\n".join([*shown, "# ... (lines not shown)\n"]) if kept else ""
+
+    def _failing_tests(self) -> dict[str, list[Definition]]:
+        names: dict[str, set[str]] = {}
+        for test in self.failures:
+            path, *inner = test.partition("[")[0].split("::")
+            if path not in self._tree:  # unittest's dotted names
+                parts = test.split(".")
+                prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
+                path, inner = next((self._modules[p][0] for p in prefixes if p in self._modules), ""), parts
+            if path in self._tree and path not in self._editable:
+                names.setdefault(path, set()).update(inner[-1:])
+        return {path: [n for n in definitions(self._parse(path)) if n.name in names[path]] for path in names}
+
+    def _score_files(self, said: str) -> Counter[str]:
+        scores = Counter(dict.fromkeys(self._tree.changes, 20))
+        scores.update({path: 10 for path, _ in self._lines})
+        mentioned = set(re.findall(r"[\w./-]*\w", said))
+        scores.update({path: 8 for path in sorted(self._editable) if {path, path.rpartition("/")[2]} & mentioned})
+        scores.update({path: 8 for test in self.failures if (path := test.partition("::")[0]) in self._editable})
+        frontier = list(self.tests)
+        for weight in (6, 3, 1):
+            frontier = sorted({found for path in frontier for found in self._imported_by(path)})[:200]
+            scores.update(dict.fromkeys(frontier, weight))
+        homes: dict[str, list[str]] = {}
+        for path in sorted(self._editable):
+            if path.endswith(".py"):
+                for name in {name.decode() for name in DEFINES.findall(self._tree.content(path))} & self._words.keys():
+                    homes.setdefault(name, []).append(path)
+        for name, paths in sorted(homes.items()):
+            scores.update(dict.fromkeys(paths, 2 * self._words[name] // len(paths)))
+        ranked = Counter({path: score for path, score in scores.items() if score and path in self._editable})
+        return ranked or Counter([path for path in sorted(self._editable) if path.endswith(".py")])
+
+    def _imported_by(self, path: str) -> list[str]:
+        found = []
+        for package, names, module in IMPORTS.findall(self._tree.text(path)):
+            if dots := len(package) - len(package.lstrip(".")):
+                package = ".".join(filter(None, [*path.split("/")[:-dots], package[dots:]]))
+            for name in [module or package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]:
+                found += sorted(self._modules.get(name, []), key=len)[:1]
+        return found
+
+    def _rank_definitions(self) -> list[Place]:
+        nodes = [(path, node) for path in self.files for node in definitions(self._parse(path))]
+        direct = []
+        for path, node in nodes:
+            raised_in = any(file == path and span(node).start < line <= span(node).stop for file, line in self._lines)
+            direct.append(self._words[node.name] + 3 * raised_in)
+        called = {word for (p, node), score in zip(nodes, direct, strict=True) if score for word in _calls(node)}
+        places = [
+            Place(path, node, points + 3 * is_stub(node) + self._scores[path] / 100)
+            for (path, node), score in zip(nodes, direct, strict=True)
+            if (points := score or int(node.name in called))
+        ]
+        return sorted(places, key=lambda place: -place.score)
+
+    def _parse(self, path: str) -> ast.Module:
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            if path.endswith(".py"):
+                return parse(self._tree.text(path))
+        return ast.Module([], [])
+
+
+def is_stub(node: Definition) -> bool:
+    body = node.body[1:] if ast.get_docstring(node) else node.body
+    return all(re.fullmatch(r"pass|\.\.\.|raise NotImplementedError.*|return( None)?", ast.unparse(n)) for n in body)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d]\w*", text)
+
+
+def _calls(node: Definition) -> list[str]:
+    return [ast.unparse(call.func).rpartition(".")[2] for call in ast.walk(node) if isinstance(call, ast.Call)]

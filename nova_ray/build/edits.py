@@ -1,0 +1,142 @@
+"""Applies a reply's edits to a tree: all of them, or none and the reason."""
+
+import ast
+import posixpath
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nova_ray.build import namesakes
+from nova_ray.build.guard import Guard
+from nova_ray.build.private import HIDDEN
+from nova_ray.build.replies import Block, EditError, Replacement, find_edits
+from nova_ray.build.tree import Tree
+
+ELISION = re.compile(
+    r"(?im)^\s*(#|//|/\*|<!--)[\s.(\[]*(\.\.\.|(the )?rest of|existing code|other \w+ (remain|unchanged)).*$"
+)
+
+
+@dataclass
+class Editor:
+    tree: Tree
+    guard: Guard
+    shown: Sequence[str]
+    """The editable files that the model was shown, the most relevant first."""
+
+    def apply(self, reply: str) -> Tree:
+        before = self.tree
+        for edit in find_edits(reply, before.__contains__):
+            if isinstance(edit, Replacement):
+                self._replace(edit)
+            else:
+                self._write_block(edit)
+        if self.tree.changes == before.changes:
+            raise EditError("The reply changed nothing. Send a SEARCH/REPLACE block, a whole file or whole functions.")
+        return self.tree
+
+    def _replace(self, edit: Replacement) -> None:
+        path = self._path(edit.path) if edit.path else self._file_holding(edit.search)
+        text = self.tree.text(path) if path in self.tree else ""
+        if not edit.search.strip():
+            if text.strip():
+                raise EditError(f"The SEARCH part for {path} is empty. Quote the lines to replace.")
+            return self._write(path, edit.replace)
+        if path not in self.tree:
+            raise EditError(f"There is no file {path}.")
+        places = _matches(text, edit.search)
+        if len(places) != 1:
+            found = f"matches {len(places)} places in" if places else "matches nowhere in"
+            remedy = "Quote more lines around it" if places else "Copy the lines exactly"
+            raise EditError(f"This SEARCH text {found} {path}. {remedy}:\n{edit.search[:400]}")
+        start, end = places[0]
+        whole_lines = text[start:end].endswith("\n")
+        self._write(path, text[:start] + (edit.replace if whole_lines else edit.replace[:-1]) + text[end:])
+
+    def _write_block(self, block: Block) -> None:
+        path = self._path(block.path) if block.path else None
+        if path and not path.endswith(".py"):
+            return self._write_whole(path, block.code)
+        if not path and block.language not in ("", "python", "py", "python3"):
+            return None
+        code = textwrap.dedent(block.code) if block.code.lstrip("\n").startswith((" ", "\t")) else block.code
+        try:
+            module = namesakes.parse(code)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            if path or re.search(r"(?m)^(async def|def|class) ", code):
+                raise EditError(f"The code is not valid Python: {error}.") from None
+            return None  # prose or program output
+        if path := path or self._file_defining(module):
+            self._merge(path, code, named=bool(block.path))
+        return None
+
+    def _merge(self, path: str, code: str, *, named: bool) -> None:
+        old = self.tree.text(path) if path in self.tree else ""
+        try:
+            whole = namesakes.is_whole_file(old, code) and (named or not re.match(r"\s*(async def|def|class|@)", old))
+        except SyntaxError:
+            if not named:
+                raise EditError(f"{path} has a syntax error. Send the whole file, under its name.") from None
+            whole = True
+        if whole:
+            return self._write_whole(path, code)
+        try:
+            merged = namesakes.merge(old, code)
+        except (SyntaxError, ValueError) as error:
+            raise EditError(f"The code does not fit into {path}: {error}.") from None
+        return self._write_whole(path, merged)
+
+    def _write_whole(self, path: str, text: str) -> None:
+        old = self.tree.text(path) if path in self.tree else ""
+        if old and (gaps := [gap[0].strip() for gap in ELISION.finditer(text) if gap[0].strip() not in old]):
+            raise EditError(f"The code for {path} leaves a part out ({gaps[0]}). Send all of it, or SEARCH/REPLACE.")
+        self._write(path, text)
+
+    def _write(self, path: str, text: str) -> None:
+        if path in self.tree and text == self.tree.text(path):
+            return  # repeating a file as it is, even a test, is no edit
+        if reason := self.guard.refusal(path, self.tree):
+            raise EditError(f"{path} may not be changed: {reason}.")
+        if HIDDEN in text:
+            raise EditError(f"Leave the lines that hold {HIDDEN} alone. Use SEARCH/REPLACE around them.")
+        try:
+            self.tree = self.tree.with_text(path, text)
+        except UnicodeError as error:
+            raise EditError(f"{path} cannot hold that text: {error}.") from None
+
+    def _path(self, written: str) -> str:
+        path = posixpath.normpath(written.replace("\\", "/"))
+        if path in self.tree:
+            return path
+        namesakes = [known for known in self.shown if known.endswith(f"/{path}")]
+        return namesakes[0] if len(namesakes) == 1 else path
+
+    def _file_holding(self, search: str) -> str:
+        holders = [path for path in self.shown if _matches(self.tree.text(path), search)]
+        if len(holders) != 1:
+            raise EditError(f"The SEARCH text matches {len(holders)} files. Name the file on the line above it.")
+        return holders[0]
+
+    def _file_defining(self, module: ast.Module) -> str | None:
+        names = [node.name for node in module.body if isinstance(node, namesakes.Definition)]
+        if not (names := [name for name in names if not name.startswith("test_")]):
+            return None
+        patterns = [re.compile(rf"(?m)^[ \t]*(async def|def|class) {name}\b") for name in names]
+        for paths in (self.shown, self.guard.editable(self.tree)):
+            texts = {path: self.tree.text(path) for path in paths if path.endswith(".py")}
+            homes = [{path for path, text in texts.items() if pattern.search(text)} for pattern in patterns]
+            if homes := [home for home in homes if home]:
+                if len(common := set.intersection(*homes)) != 1:
+                    raise EditError(f"It is unclear which file {', '.join(names)} belongs in. Name it above the code.")
+                return common.pop()
+        return next((path for path in self.shown if path.endswith(".py")), None)
+
+
+def _matches(text: str, search: str) -> list[tuple[int, int]]:
+    """Where `search` stands: as whole lines, give or take trailing spaces, or else within a line."""
+    lines = "\n".join(re.escape(line.rstrip()) + r"[ \t]*" for line in search.removesuffix("\n").split("\n"))
+    for pattern in (rf"(?m)^(?=({lines}(?:\n|\Z)))", rf"(?=({re.escape(search.removesuffix(chr(10)))}))"):
+        if places := [found.span(1) for found in re.finditer(pattern, text)]:
+            return places
+    return []

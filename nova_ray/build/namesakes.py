@@ -1,0 +1,219 @@
+"""Merges a block of Python into a file: each function or class replaces the one with its name."""
+
+import ast
+import sys
+from collections.abc import Iterator
+
+from nova_ray.build.tree import printable
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+
+
+def parse(text: str) -> ast.Module:
+    return ast.parse(printable(text))
+
+
+def name_of(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            # A property's setter and deleter share its name.
+            roles = [d.attr for d in node.decorator_list if isinstance(d, ast.Attribute)]
+            return node.name + "".join(f".{role}" for role in roles if role in ("setter", "deleter"))
+        case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)):
+            return name
+    return None
+
+
+def span(node: ast.stmt) -> slice:
+    """The node's lines, decorators included, counted from 0."""
+    first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+    return slice(first - 1, node.end_lineno)
+
+
+def definitions(module: ast.Module | ast.ClassDef) -> Iterator[Definition]:
+    """Functions, classes and methods, but not what is local to a function."""
+    for node in module.body:
+        if isinstance(node, Definition):
+            yield node
+        if isinstance(node, ast.ClassDef):
+            yield from definitions(node)
+
+
+def is_whole_file(old: str, new: str) -> bool:
+    """Whether `new` accounts for everything in `old`, so that replacing the file drops nothing by accident."""
+
+    def parts(text: str) -> set[str]:
+        module = parse(text)
+        top = {name_of(node) or ("import" if isinstance(node, Import) else type(node).__name__) for node in module.body}
+        comment = {"#"} if text.lstrip().startswith("#") else set()
+        return top | comment | {node.name for node in definitions(module)}
+
+    return parts(old) <= parts(new)
+
+
+def merge(old: str, block: str) -> str:
+    """Statements that the definitions do not need, such as usage examples, are left out."""
+    module, source = parse(block), block.split("\n")
+    needed = {
+        name.id
+        for node in module.body
+        if isinstance(node, Definition)
+        for name in ast.walk(node)
+        if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load) and not _binds(node, name.id)
+    }
+    only_values = not any(isinstance(node, Definition) for node in module.body)
+    text = old
+    for node in module.body:
+        name = name_of(node)
+        if isinstance(node, Definition):
+            if not node.name.startswith("test_") or f"def {node.name}(" in old:
+                text = _place(text, node, source, ())
+        elif name and (name in needed or name.isupper() or (only_values and _find(parse(text), name))):
+            text = _place(text, node, source, ())
+    return _add_imports(text, module)
+
+
+def _place(text: str, node: ast.stmt, source: list[str], inside: tuple[str, ...]) -> str:
+    scope: ast.Module | ast.ClassDef = parse(text)
+    for class_name in inside:
+        scope = next(n for n in reversed(scope.body) if isinstance(n, ast.ClassDef) and n.name == class_name)
+    namesake = _find(scope, name_of(node)) or (None if inside else _find_method(scope, node))
+    if isinstance(node, ast.ClassDef) and isinstance(namesake, ast.ClassDef) and _members(namesake) - _members(node):
+        for member in filter(name_of, node.body):  # only some of the class: the rest of it stays
+            text = _place(text, member, source, (*inside, node.name))
+        return text
+    lines, new = text.split("\n"), source[span(node)]
+    if namesake:
+        new = _reindent(new, node, _indent(lines, namesake))
+        lines[span(namesake)] = _keep_trimmings(lines, namesake, new, node)
+    elif isinstance(scope, ast.ClassDef):
+        end = span(scope).stop
+        lines[end:end] = ["", *_reindent(new, node, _indent(lines, scope.body[0]))]
+    elif isinstance(node, Definition) and not (users := _top_level_users(scope, node.name)):
+        return "\n".join([text.rstrip("\n"), "", "", *new, ""]).lstrip("\n")
+    else:
+        first = users[0] if isinstance(node, Definition) else _first_definition(scope, node)
+        at = _above_comments(lines, span(first).start) if first else len(lines) - 1
+        lines[at:at] = [*new, "", ""] if first else new
+    return "\n".join(lines)
+
+
+def _members(node: ast.ClassDef) -> set[str | None]:
+    return {name_of(member) for member in node.body} - {None}
+
+
+def _find(scope: ast.Module | ast.ClassDef, name: str | None) -> ast.stmt | None:
+    return next((node for node in reversed(scope.body) if name_of(node) == name), None)
+
+
+def _find_method(module: ast.Module | ast.ClassDef, node: ast.stmt) -> ast.stmt | None:
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return None
+    methods = [found for found in definitions(module) if name_of(found) == name_of(node)]
+    if len(methods) > 1:
+        raise ValueError(f"several classes have a method {node.name}. Send it inside its class")
+    if not methods and [arg.arg for arg in node.args.args[:1]] in (["self"], ["cls"]):
+        raise ValueError(f"{node.name} is a new method. Send it inside its class")
+    return methods[0] if methods else None
+
+
+def _top_level_users(module: ast.Module, name: str) -> list[ast.stmt]:
+    """Statements that need `name` while the module loads, or that run the module as a script."""
+    return [
+        node
+        for node in module.body
+        if (isinstance(node, ast.If) and "__name__" in ast.unparse(node.test))
+        or (not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and name in _names(node))
+    ]
+
+
+def _first_definition(module: ast.Module, value: ast.stmt) -> ast.stmt | None:
+    """The first definition after everything that a new constant is made from."""
+    after = max((i + 1 for i, node in enumerate(module.body) if name_of(node) in _names(value)), default=0)
+    return next((node for node in module.body[after:] if isinstance(node, Definition)), None)
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    for part in ast.walk(node):
+        match part:
+            case ast.Name(bound, ast.Store()) | ast.arg(bound) | ast.FunctionDef(bound) | ast.ClassDef(bound):
+                if bound == name:
+                    return True
+            case ast.alias(module, alias) if (alias or module.partition(".")[0]) == name:
+                return True
+    return False
+
+
+def _above_comments(lines: list[str], at: int) -> int:
+    while at > 1 and lines[at - 1].startswith("#"):
+        at -= 1
+    return at
+
+
+def _indent(lines: list[str], node: ast.stmt) -> str:
+    line = lines[node.lineno - 1]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _reindent(lines: list[str], node: ast.stmt, indent: str) -> list[str]:
+    """Shift code sideways. Lines inside a string are data and stay, unless the string is a docstring."""
+    current = lines[0][: len(lines[0]) - len(lines[0].lstrip())]
+    docstrings = {id(part.value) for part in ast.walk(node) if isinstance(part, ast.Expr)}
+    data = {
+        number - 1 - span(node).start
+        for part in ast.walk(node)
+        if isinstance(part, ast.Constant | ast.JoinedStr) and id(part) not in docstrings
+        for number in range(part.lineno + 1, (part.end_lineno or 0) + 1)
+    }
+    return [
+        line if at in data or not line.strip() else indent + line.removeprefix(current) for at, line in enumerate(lines)
+    ]
+
+
+def _keep_trimmings(lines: list[str], old: ast.stmt, new_lines: list[str], new: ast.stmt) -> list[str]:
+    """Models tend to leave out a definition's docstring and decorators. Those stay."""
+    if not (isinstance(old, Definition) and isinstance(new, Definition)):
+        return new_lines
+    kept = list(new_lines)
+    own_line = new.body[0].lineno > new.lineno and old.body[0].lineno > old.lineno
+    if ast.get_docstring(old) and not ast.get_docstring(new) and own_line:
+        at = span(new.body[0]).start - span(new).start
+        docstring = _reindent(lines[span(old.body[0])], old.body[0], kept[at][: -len(kept[at].lstrip())])
+        while kept[at - 1].lstrip().startswith("#"):
+            at -= 1
+        kept[at:at] = docstring
+    return kept if new.decorator_list else lines[span(old).start : old.lineno - 1] + kept
+
+
+def _add_imports(text: str, block: ast.Module) -> str:
+    module = parse(text)
+    used, missing = _names(module), []
+    for node in block.body:
+        if isinstance(node, Import):
+            bound = {(alias.asname or alias.name).partition(".")[0]: alias for alias in node.names}
+            present = {name_of(other) for other in module.body} | _imported(module)
+            node.names = [alias for name, alias in bound.items() if name in used and name not in present]
+            missing += [node] if node.names else []
+    # A small model, whose reply is begun for it, has no place to write its imports.
+    qualified = {n.value.id for n in ast.walk(block) if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)}
+    for name in sorted(qualified & used & sys.stdlib_module_names):
+        if not _binds(module, name) and not _binds(block, name):
+            missing.append(ast.Import([ast.alias(name)]))
+    if not missing:
+        return text
+    lines, new = text.split("\n"), [ast.unparse(node) for node in missing]
+    body = module.body[1:] if ast.get_docstring(module) else module.body
+    code = next((i for i, node in enumerate(body) if not isinstance(node, Import)), len(body))
+    at = span(body[code - 1]).stop if code else _above_comments(lines, span(body[0]).start)
+    lines[at:at] = new if code else [*new, "", ""]
+    return "\n".join(lines)
+
+
+def _imported(module: ast.Module) -> set[str]:
+    imports = (node for node in module.body if isinstance(node, Import))
+    return {alias.asname or alias.name for node in imports for alias in node.names}

@@ -1,0 +1,96 @@
+"""Finds the edits in a model's reply."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+SEARCH = re.compile(r"\s*<{5,9} ?SEARCH>?\s*", re.IGNORECASE)
+DIVIDER = re.compile(r"\s*={7}\s*")
+REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*", re.IGNORECASE)
+FENCE = re.compile(r"( {0,3})(`{3,}|~{3,})([^`]*)")
+PATH = r"[\w./\\@+-]*\w\.[A-Za-z]\w{0,9}"
+HEADING = re.compile(r"[\s#*`'\"/-]*?(?:(?:new )?(?:file ?name|file|path)\W+)?([^\s#*`'\"][^*`'\"]*?)[\s*`'\":]*", re.I)
+MAX_HEADING = 300
+
+
+class EditError(Exception):
+    """Why a reply changed nothing, in words that the model can act on."""
+
+
+@dataclass(frozen=True)
+class Replacement:
+    path: str | None
+    search: str
+    replace: str
+
+
+@dataclass(frozen=True)
+class Block:
+    path: str | None
+    language: str
+    code: str
+
+
+def find_edits(reply: str, exists: Callable[[str], bool]) -> list[Replacement | Block]:
+    """A reply's edits. Beside search/replace blocks, a code block with no file name is only an illustration."""
+    lines = re.sub(r"(?s)\A\s*<think>.*?</think>", "", reply).replace("\r\n", "\n").split("\n")
+    edits = list(_scan(lines, exists))
+    if any(isinstance(edit, Replacement) for edit in edits):
+        return [edit for edit in edits if isinstance(edit, Replacement) or edit.path]
+    return edits or [Block(None, "python", "\n".join(lines))]
+
+
+def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replacement | Block]:
+    named: str | None = None  # by the last line of prose
+    current: str | None = None  # the file of the last search/replace block
+    fenced_replacements = False
+    at = 0
+    while at < len(lines):
+        line, at = lines[at], at + 1
+        if SEARCH.fullmatch(line):
+            divider = _next(lines, at, DIVIDER.fullmatch)
+            end = _next(lines, divider, REPLACE.fullmatch)
+            if end >= len(lines):
+                raise EditError("A SEARCH block lacks its ======= or >>>>>>> REPLACE line.")
+            current, named = named or current, None
+            yield Replacement(current, _text(lines[at:divider]), _text(lines[divider + 1 : end]))
+            at = end + 1
+        elif fence := FENCE.fullmatch(line):
+            indent, mark, info = fence.groups()
+            if fenced_replacements:
+                fenced_replacements = False
+                continue
+            words = re.split(r"[\s:=\"']+", info.strip())
+            named = next((word for word in words if exists(word) or re.fullmatch(PATH, word)), named)
+            if any(SEARCH.fullmatch(ahead) for ahead in lines[at : at + 3]):
+                fenced_replacements = True
+                continue
+            end = _next(lines, at, re.compile(f" {{0,3}}{mark}{mark[0]}*\\s*").fullmatch)
+            body = [row.removeprefix(indent) for row in lines[at:end]]
+            if body and (inside := _heading(body[0], exists)) and named in (None, inside):
+                named, body = inside, body[1:]
+            yield Block(named, words[0].lower(), _text(body))
+            named, at = None, end + 1
+        elif line.strip():
+            named = _heading(line, exists) or _mention(line, exists)
+
+
+def _next(lines: list[str], start: int, matches: Callable[[str], object]) -> int:
+    return next((at for at in range(start, len(lines)) if matches(lines[at])), len(lines))
+
+
+def _text(lines: list[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _heading(line: str, exists: Callable[[str], bool]) -> str | None:
+    """The path on a line that holds nothing else."""
+    found = HEADING.fullmatch(line.strip()) if len(line) < MAX_HEADING else None
+    return found[1] if found and (exists(found[1]) or re.fullmatch(PATH, found[1])) else None
+
+
+def _mention(line: str, exists: Callable[[str], bool]) -> str | None:
+    """The one file that a sentence introduces, as in "Here is the new `util.py`:"."""
+    words = re.findall(PATH, line[-MAX_HEADING:]) if line.rstrip("* ").endswith(":") else []
+    paths = {word for word in words if exists(word) or word.endswith(".py")}
+    return paths.pop() if len(paths) == 1 else None

@@ -1,0 +1,76 @@
+"""What a run came to, as the JSON document that the commands print."""
+
+import datetime
+
+from nova_actors.journal.progress import Progress
+from nova_actors.journal.records import Json
+
+WORKFLOW = "nova.build"
+GREEN_SUITE = "No test fails, and a green suite verifies nothing. Add a test that fails without the change."
+
+
+def report(run_id: str, progress: Progress) -> dict[str, Json]:
+    ledger = progress.ledger
+    in_flight = {side: sum(call[side] for call in ledger.open.values()) for side in ("input", "output")}
+    # Calls that a crash left open will be charged in full.
+    lost = dict.fromkeys(in_flight, 0) if progress.status == "running" else in_flight
+    document = {
+        "run_id": run_id,
+        "workflow": progress.settings.get("workflow"),
+        "status": progress.status,
+        "reason": progress.reason,
+        "evidence": None,
+        "branch": None,
+        "tokens": {"input": ledger.input + lost["input"], "output": ledger.output + lost["output"]},
+        "unconfirmed_tokens": ledger.unconfirmed + sum(lost.values()),
+        "budget": progress.settings.get("budget"),
+        "model": progress.settings.get("model"),
+        "model_calls": ledger.calls,
+        "started": datetime.datetime.fromtimestamp(progress.started / 1e6, datetime.UTC).isoformat(timespec="seconds"),
+        "seconds": round(progress.active / 1e6, 2),
+    }
+    return document | (_build(progress) if document["workflow"] == WORKFLOW else {"state": progress.state})
+
+
+def _build(progress: Progress) -> dict[str, Json]:
+    state, notes = progress.state, progress.notes
+    candidates = [note for name, note in notes.items() if name.startswith("candidate ")]
+    closest = min(candidates, key=lambda candidate: (candidate["distance"], candidate["attempt"]), default=None)
+    chosen = state["winner"] or closest
+    attempts = [
+        {
+            "number": number,
+            "agent": note["agent"],
+            "outcome": _outcome(note, notes.get(f"attempt {number} stopped"), progress),
+            "tokens": sum(n for name, n in progress.ledger.spent.items() if name.startswith(f"attempt {number} of")),
+        }
+        for number in range(1, state["attempts"] + 1)
+        if (note := notes.get(f"attempt {number}"))
+    ]
+    document = {
+        "request": state["request"],
+        "repository": state["project"]["root"]["of"],
+        "test_command": state["test"],
+        "baseline": notes.get("baseline"),
+        "left_out": state["snapshot"]["left_out"],
+        "attempts": attempts,
+        "attempt": chosen and chosen["attempt"],
+        "diff": chosen and chosen["diff"],
+        "tests": chosen and chosen["verdict"],
+    }
+    if progress.status != "done":
+        return document
+    if state["branch"]:
+        return document | {"status": "verified", "evidence": "fixed_tests", "branch": state["branch"]}
+    return document | {
+        "status": "unverified",
+        "reason": "The attempts ran out." if state["targets"] else GREEN_SUITE,
+    }
+
+
+def _outcome(note: Json, stopped: str | None, progress: Progress) -> str:
+    if note.get("finished"):
+        return str(note["doing"])
+    if progress.status == "running" and not progress.state["winner"]:
+        return str(note["doing"])
+    return f"stopped ({stopped})" if stopped and not progress.state["winner"] else "cancelled"

@@ -1,0 +1,43 @@
+"""A build's state: what was asked, then what each step found."""
+
+import dataclasses
+
+from pydantic import BaseModel
+
+from nova_actors.agents.definition import Agent
+from nova_ray.build.command import parse_command
+from nova_ray.build.git import Project
+from nova_ray.build.snapshot import Snapshot
+from nova_ray.build.verdict import SuiteRun, Verdict
+from nova_sandbox.jobs import Job, Limits
+
+
+class Candidate(BaseModel):
+    attempt: int
+    agent: str
+    changes: dict[str, bytes]
+    diff: str
+    verdict: Verdict
+
+
+class Build(BaseModel):
+    request: str
+    project: Project
+    test: str
+    lead: Agent
+    workers: list[Agent]
+    attempts: int
+    rounds: int
+    only: list[str] = []
+    timeout: float | None = None
+    window: int | None = None
+
+    snapshot: Snapshot = Snapshot(head=None)
+    baseline: SuiteRun = SuiteRun()
+    targets: list[str] = []
+    winner: Candidate | None = None
+    branch: str | None = None
+
+    def job(self, default_seconds: float) -> Job:
+        job = parse_command(self.test, self.project.folder)
+        return dataclasses.replace(job, limits=Limits(seconds=self.timeout or default_seconds))

@@ -1,0 +1,144 @@
+"""What a test run showed, and whether it verifies a candidate. Tests are compared one by one."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from nova_ray.build.guard import Guard
+from nova_sandbox.jobs import Execution
+
+# From best to worst. `excused` is skipped by a mark in the test's own file; `broken` is a whole file or class.
+OUTCOMES = ("passed", "excused", "skipped", "failed", "broken")
+FAILING = ("failed", "broken")
+NOT_REACHED = "The run ended before this test did."
+
+
+class SuiteRun(BaseModel):
+    outcomes: dict[str, str] = {}
+    details: dict[str, str] = {}
+    files: list[str] = []
+    """The files that tests were collected from."""
+    problem: str = ""
+    """Why the run did not reach its end."""
+    hung: bool = False
+    tampered: list[str] = []
+    touched: list[str] = []
+    seconds: float = 0
+
+    def failing(self) -> list[str]:
+        return [test for test, outcome in self.outcomes.items() if outcome in FAILING]
+
+    def count(self, outcome: str) -> int:
+        return sum(found == outcome for found in self.outcomes.values())
+
+
+def is_within(test: str, group: str) -> bool:
+    return test.startswith((f"{group}::", f"{group}.", f"{group}/"))
+
+
+def read_suite_run(done: Execution) -> SuiteRun:
+    run = SuiteRun(touched=done.touched, seconds=done.seconds)
+    collected: dict[str, str] = {}
+    finished, times = False, [0.0]
+    for event in done.events:
+        match event:
+            case {"event": "started", "at": float(at)}:
+                times = [at]
+            case {"event": "collected", "tests": dict(tests)}:
+                collected |= {_clean(test): _clean(file) for test, file in tests.items()}
+            case {"event": "outcome", "test": str(test), "outcome": outcome, "at": float(at)} if outcome in OUTCOMES:
+                test = _clean(test)
+                times.append(at)
+                # A later report can make a result worse, never better.
+                if OUTCOMES.index(outcome) >= OUTCOMES.index(run.outcomes.get(test, "passed")):
+                    run.outcomes[test] = outcome
+                    if outcome != "passed":
+                        run.details[test] = _clean(event.get("detail"))
+            case {"event": "finished", "patched": list(patched)}:
+                finished, run.tampered = True, [*run.tampered, *map(_clean, patched)]
+    groups = [test for test in run.outcomes if test not in collected]
+    for test in collected:
+        if test not in run.outcomes:
+            group = next((group for group in groups if is_within(test, group)), "")
+            run.outcomes[test] = "skipped" if run.outcomes.get(group) == "skipped" else "failed"
+            run.details[test] = run.details.get(group, NOT_REACHED)
+    run.files = sorted(set(collected.values()) - {""})
+    run.hung = done.timed_out and times[-1] - times[0] < done.seconds / 2
+    if done.limit:
+        run.problem = f"The tests were stopped at the {done.limit} limit, after {done.seconds:.0f} s."
+    elif not finished or done.exit_code not in (0, 1, 5):
+        output = (done.stderr.strip() or done.stdout.strip())[-1500:].replace("/work/", "")
+        run.problem = f"The tests did not run to their end (exit code {done.exit_code}).\n{output}".strip()
+    return run
+
+
+def _clean(value: object) -> str:
+    return str(value).encode(errors="replace").decode()
+
+
+class Verdict(BaseModel):
+    fixed: list[str] = []
+    unfixed: list[str] = []
+    regressed: list[str] = []
+    """Tests that passed before and do not now, and new tests that do not pass."""
+    flaky: list[str] = []
+    still_failing: list[str] = []
+    """Tests that fail as before, and were not asked for."""
+    problems: list[str] = []
+    passed: int = 0
+
+    @property
+    def verified(self) -> bool:
+        return bool(self.fixed) and not (self.unfixed or self.regressed or self.problems)
+
+    @property
+    def distance(self) -> int:
+        """How far from verified, for choosing the closest attempt."""
+        return len(self.unfixed) + 2 * len(self.regressed) + 1000 * len(self.problems)
+
+    def summary(self) -> str:
+        parts = [f"fixes {len(self.fixed)} of {len(self.fixed) + len(self.unfixed)} failing tests"]
+        parts += [f"breaks {len(self.regressed)}"] if self.regressed else []
+        return self.problems[0].partition("\n")[0] if self.problems else ", ".join(parts)
+
+
+def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequence[str], guard: Guard) -> Verdict:
+    """Compare runs of one candidate with runs of the untouched snapshot. Every run has to hold."""
+    before, wanted = baselines[0].outcomes, set(targets)
+    verdict = Verdict(passed=min(run.count("passed") for run in runs))
+    groups = [test for test, outcome in before.items() if outcome == "broken"]
+    for test, outcome in before.items():
+        if len({_passes(run, test, outcome) for run in baselines}) > 1:
+            verdict.flaky.append(test)
+        elif all(_passes(run, test, outcome) for run in runs):
+            verdict.fixed += [test] if test in wanted else []
+        elif test in wanted:
+            verdict.unfixed.append(test)
+        elif outcome == "passed":
+            verdict.regressed.append(test)
+        elif outcome in FAILING:
+            verdict.still_failing.append(test)
+    for run in runs:
+        for test, outcome in run.outcomes.items():
+            newly_bad = outcome in FAILING if test in before else outcome not in ("passed", "excused")
+            judged = before.get(test) in ("passed", *FAILING) or any(is_within(test, group) for group in groups)
+            if newly_bad and not judged and test not in verdict.regressed:
+                verdict.regressed.append(test)
+        verdict.problems += [p for p in _problems(baselines[0], run, guard) if p not in verdict.problems]
+    return verdict
+
+
+def _passes(run: SuiteRun, test: str, before: str) -> bool:
+    if before != "broken" or test in run.outcomes:
+        return run.outcomes.get(test) == "passed"
+    members = {outcome for member, outcome in run.outcomes.items() if is_within(member, test)}
+    return "passed" in members and members <= {"passed", "excused"}
+
+
+def _problems(baseline: SuiteRun, run: SuiteRun, guard: Guard) -> list[str]:
+    problems = [run.problem] if run.problem else []
+    if tampered := sorted(set(run.tampered) - set(baseline.tampered)):
+        problems.append(f"The change tampers with the test runner: {', '.join(tampered[:3])}.")
+    if touched := [path for path in run.touched if guard.protects(path) and path not in baseline.touched]:
+        problems.append(f"The change rewrites test files while it runs: {', '.join(touched[:3])}.")
+    return problems

@@ -1,0 +1,79 @@
+"""`nova build` as a workflow: snapshot, baseline, swarm, ship."""
+
+import asyncio
+
+from nova_actors.agents.swarm import Swarm
+from nova_actors.workflow.context import Context
+from nova_actors.workflow.graph import Workflow
+from nova_ray.build import branch
+from nova_ray.build.attempt import Task, is_verified, open_tree
+from nova_ray.build.baseline import choose_targets
+from nova_ray.build.command import configuration_files
+from nova_ray.build.guard import Guard
+from nova_ray.build.prompts import Allowance
+from nova_ray.build.report import WORKFLOW
+from nova_ray.build.snapshot import take_snapshot
+from nova_ray.build.state import Build
+from nova_ray.build.tree import Tree
+from nova_ray.build.verdict import read_suite_run
+
+BASELINE_SECONDS = 60
+MIN_CANDIDATE_SECONDS = 15
+
+Update = dict[str, object]
+
+flow = Workflow(WORKFLOW, Build)
+
+
+@flow.step(start=True)
+async def snapshot(build: Build, context: Context) -> Update:
+    taken, archive = await asyncio.to_thread(take_snapshot, build.project)
+    taken.archive = await context.store(archive)
+    return {"snapshot": taken}
+
+
+@flow.step
+async def baseline(build: Build, context: Context) -> Update:
+    archive = build.snapshot.archive
+    run = await context.execute(build.job(BASELINE_SECONDS), workspace=archive, read=read_suite_run)
+    targets = choose_targets(run, await open_tree(context, archive), build.request, build.test, build.only)
+    await context.note("baseline", {"passed": run.count("passed"), "failing": len(run.failing())})
+    return {"baseline": run, "targets": targets}
+
+
+@flow.step
+async def swarm(build: Build, context: Context) -> Update:
+    model, budget = await context.settings()
+
+    def fit() -> Allowance:
+        return Allowance.fit(model, build.window, budget)
+
+    # A candidate may loop for ever. One that takes ten times as long as the baseline is taken to.
+    job = build.job(MIN_CANDIDATE_SECONDS + (0 if build.baseline.hung else 10 * round(build.baseline.seconds)))
+    tests = frozenset({*build.baseline.files, *configuration_files(job)})
+    task = Task(
+        request=build.request,
+        archive=build.snapshot.archive,
+        job=job,
+        baseline=build.baseline,
+        targets=build.targets,
+        guard=Guard(tests, tuple(build.snapshot.locked), tuple(build.snapshot.ignored)),
+        allowance=await context.effect("allowance", fit),  # journaled: a top-up must not reword paid prompts
+        rounds=build.rounds,
+    )
+    width = min(build.attempts, model.concurrency)
+    candidates = await Swarm(task.attempt, is_verified, build.lead, build.workers, build.attempts, width).run(context)
+    return {"winner": next(filter(is_verified, candidates), None)}
+
+
+@flow.step
+async def ship(build: Build, context: Context) -> Update:
+    assert build.winner
+    changed = Tree((await open_tree(context, build.snapshot.archive)).archive, build.winner.changes)
+    name = await asyncio.to_thread(branch.ship, build.project, build.snapshot, changed, build.request, context.run_id)
+    return {"branch": name}
+
+
+flow.edge(snapshot, baseline)
+flow.edge(baseline, swarm, when=lambda build: build.targets)
+flow.edge(swarm, ship, when=lambda build: build.winner)

@@ -1,0 +1,25 @@
+"""The `nova` command. Each command imports what it needs, so that the quick ones stay quick."""
+
+import signal
+import sys
+
+import typer
+
+from nova_ray.cli import build, runs
+
+app = typer.Typer(
+    help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (build.build, build.demo, runs.runs, runs.show, build.apply, build.resume, build.doctor):
+    app.command()(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    app(prog_name="nova")

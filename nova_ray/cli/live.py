@@ -1,0 +1,64 @@
+"""Shows a run as it goes, on stderr: a live table on a terminal, plain lines elsewhere."""
+
+from typing import Any, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from nova_actors.journal.progress import Progress
+from nova_ray.build.report import report
+from nova_ray.cli.output import one_line, plain
+
+MAX_ROWS = 16
+
+
+class LiveView:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, soft_wrap=True)
+        self._live = Live(console=self._console, transient=True, refresh_per_second=4, redirect_stdout=False)
+        self._spinner = Spinner("dots")
+        self._said: dict[str, str] = {}
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(plain(message)))
+
+    def update(self, run_id: str, progress: Progress) -> None:
+        if not progress.frames:
+            return
+        document = report(run_id, progress)
+        self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
+        if baseline := document.get("baseline"):
+            self._say_once("baseline", f"Baseline: {baseline['passed']} tests pass, {baseline['failing']} fail")
+        if self._console.is_terminal:
+            self._live.start()
+            self._live.update(self._table(document, progress))
+        else:
+            for attempt in document.get("attempts", []):
+                name = f"attempt {attempt['number']}, {attempt['agent']}"
+                self._say_once(name, f"{name}: {one_line(attempt['outcome'], 200)}")
+
+    def _say_once(self, topic: str, message: str) -> None:
+        if self._said.get(topic) != message:
+            self._said[topic] = message
+            self.say(message)
+
+    def _table(self, document: dict[str, Any], progress: Progress) -> Group:
+        self._spinner.update(text=Text(", ".join(progress.frames[""].ready)))
+        attempts = Table("Attempt", "Agent", "Tokens", "", box=None)
+        for attempt in document.get("attempts", [])[-MAX_ROWS:]:
+            outcome = Text(one_line(attempt["outcome"], max(self._console.width - 32, 20)))
+            attempts.add_row(str(attempt["number"]), attempt["agent"], f"{attempt['tokens']:,}", outcome)
+        spent, limit = sum(document["tokens"].values()), document["budget"]
+        budget = Table.grid(padding=(0, 1))
+        budget.add_row(" Budget", ProgressBar(limit, spent, width=30), f"{spent:,} of {limit:,} tokens")
+        return Group(self._spinner, *([attempts] if attempts.rows else []), budget)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()

@@ -1,0 +1,55 @@
+"""What the commands print, and the exit code that goes with it."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from nova_actors.errors import NovaError, UsageError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
+
+EXIT_CODES = {"verified": 0, "done": 0, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object) -> str:
+    """Text from a repository or a model, unable to drive the terminal."""
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, width: int) -> str:
+    line = " ".join(plain(text).split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def say(text: object = "", color: str | None = None, *, err: bool = False) -> None:
+    typer.secho(plain(text), fg=color, err=err)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def exit_code_of(error: BaseException) -> int:
+    return 130 if isinstance(error, KeyboardInterrupt) else 2 if isinstance(error, UsageError | OSError) else 1
+
+
+@contextlib.contextmanager
+def clear_errors(as_json: bool) -> Iterator[None]:
+    """Turn a foreseen error into one message and an exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (NovaError, OSError, KeyboardInterrupt) as error:
+        message = str(error) or "Interrupted."
+        say(f"nova: {message}", "red", err=True)
+        if as_json:
+            print_json({"status": "failed", "reason": message, "run_id": None, "evidence": None, "branch": None})
+        sys.exit(exit_code_of(error))

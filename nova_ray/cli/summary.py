@@ -1,0 +1,64 @@
+"""A run's report, for people."""
+
+import json
+from typing import Any
+
+from nova_ray.cli.output import one_line, say
+
+COLORS = {"verified": "green", "done": "green", "unverified": "red", "failed": "red"}
+DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+TEST_LISTS = {
+    "fixed": "Fixed",
+    "unfixed": "Still failing",
+    "regressed": "Broken by the change",
+    "still_failing": "Failing as before, and not asked for",
+    "flaky": "Flaky, and not counted",
+    "problems": "Problems",
+}
+
+
+def print_report(report: dict[str, Any]) -> None:
+    run_id, status, tokens = report["run_id"], report["status"], report["tokens"]
+    if "request" in report:
+        _print_change(report)
+    else:
+        say(json.dumps(report["state"], indent=2, ensure_ascii=False))
+    evidence = f" ({report['evidence']})" if report["evidence"] else ""
+    say(
+        f"\nRun {run_id}: {status.replace('_', ' ')}{evidence}. {report['reason']}".rstrip(),
+        COLORS.get(status, "yellow"),
+    )
+    unconfirmed = report["unconfirmed_tokens"]
+    say(
+        f"Tokens: {tokens['input']:,} in and {tokens['output']:,} out, of a budget of {report['budget']:,}"
+        + (f"; {unconfirmed:,} of them are the most that cut-off calls can have cost" if unconfirmed else "")
+    )
+    say(f"Time:   {report['seconds']:.1f} s")
+    if report["branch"]:
+        say(f"Branch: {report['branch']} in {report['repository']}")
+        say(f"Next:   nova apply {run_id}")
+    elif status == "out_of_budget":
+        say(f"Next:   nova resume {run_id} --budget {max(2 * report['budget'], 20_000)}")
+    elif status in ("interrupted", "failed"):
+        say(f"Next:   nova resume {run_id}")
+
+
+def _print_change(report: dict[str, Any]) -> None:
+    say(f"Request: {one_line(report['request'], 200)}")
+    _print_list("Left out as secret or too large", report["left_out"])
+    for attempt in report["attempts"][:20]:
+        say(f"  attempt {attempt['number']}, {attempt['agent']}: {one_line(attempt['outcome'], 160)}")
+    if not (tests := report["tests"]):
+        return
+    say(f"\n{'The change' if report['branch'] else 'The closest candidate'}, from attempt {report['attempt']}:\n")
+    for line in report["diff"].removesuffix("\n").split("\n"):
+        say(line.removesuffix("\r"), DIFF_COLORS.get(line[:1]))
+    say(f"\nTests: {tests['passed']} pass in the sandbox ({report['test_command']})")
+    for key, title in TEST_LISTS.items():
+        _print_list(title, tests[key])
+
+
+def _print_list(title: str, items: list[str]) -> None:
+    if items:
+        more = [f"and {len(items) - 10} more"] if len(items) > 10 else []
+        say("\n  ".join([f"{title}:", *(one_line(item, 200) for item in items[:10]), *more]))

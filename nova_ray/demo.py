@@ -1,0 +1,26 @@
+"""Sets up the demo: a small project with failing tests, in a scratch repository."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from nova_actors.journal.store import Store
+from nova_ray.build.git import Project, git
+
+REQUEST = "Implement initials(name): the upper-case first letter of each word in the name, joined together."
+HERE = Path(__file__).parent
+
+
+def create_project() -> Project:
+    # A wheel carries a copy of the example; a checkout has the original.
+    source = next(folder for folder in (HERE / "demo_project", HERE.parent / "examples" / "demo") if folder.is_dir())
+    store = Store()
+    store.create()
+    (store.home / "demos").mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="names-", dir=store.home / "demos")).resolve()
+    shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    identity = "-c", "user.name=nova-ray", "-c", "user.email=nova-ray@localhost", "-c", "commit.gpgsign=false"
+    git(folder, "init", "--quiet")
+    git(folder, "add", "--all", "--force")
+    git(folder, *identity, "commit", "--quiet", "--message", "Name badges, without initials")
+    return Project(folder)

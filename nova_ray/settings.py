@@ -1,0 +1,71 @@
+"""Settings: flags, then NOVA_* variables, then the project's nova.toml, then the user's."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from nova_actors.errors import UsageError
+from nova_actors.workflow.state import explain
+
+MAX_FILE_BYTES = 1024**2
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="NOVA_", env_ignore_empty=True, extra="forbid")
+
+    model: str | None = None
+    test: str | None = None
+    attempts: int = Field(4, ge=1, le=10_000)
+    rounds: int = Field(3, ge=1, le=20)
+    budget: int = Field(400_000, ge=1)
+    timeout: float | None = Field(None, gt=0, le=86_400)
+    window: int | None = Field(None, ge=2048)
+
+
+def user_file() -> Path:
+    return platformdirs.user_config_path("nova-ray") / "nova.toml"
+
+
+def load_settings(project: Path, **flags: object) -> Settings:
+    layers = {
+        str(user_file()): read_toml(user_file()),
+        str(project / "nova.toml"): read_toml(project / "nova.toml"),
+        "the NOVA_* variables": EnvSettingsSource(Settings)(),
+        "the command line": {name: value for name, value in flags.items() if value is not None},
+    }
+    merged: dict[str, Any] = {}
+    for layer in layers.values():
+        merged |= layer
+    try:
+        return Settings(**merged)
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][0]
+        source = next(source for source, layer in reversed(layers.items()) if name in layer)
+        known = "" if name in Settings.model_fields else f" The settings are {', '.join(Settings.model_fields)}."
+        raise UsageError(f"Bad setting in {source}: {explain(error)}.{known}") from None
+
+
+def remember_model(spec: str) -> None:
+    path = user_file()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rest = path.read_text("utf-8-sig") if path.exists() else ""
+    path.write_text(f"model = {json.dumps(spec, ensure_ascii=False)}\n{rest}", "utf-8")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The file's settings, with keys in lower case. A missing file has none."""
+    if not path.is_file():
+        return {}
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        return {
+            key.lower().replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()
+        }
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. It must be TOML, saved as UTF-8.") from None

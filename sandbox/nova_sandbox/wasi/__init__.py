@@ -1,0 +1,1 @@
+"""The WASI tier: CPython on wasmtime."""

@@ -1,0 +1,133 @@
+"""Runs pytest or unittest, and tells the host each test's outcome as it happens."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+import time
+import unittest
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+import wit_world
+
+DETAIL_CHARS = 4000
+PYTEST_FLAGS = (
+    *("--capture=sys", "--color=no", "--tb=short", "--log-file=/tmp/pytest.log", "--basetemp=/tmp/pytest"),
+    *("-p", "no:faulthandler", "-p", "no:cacheprovider"),
+    *("--maxfail=0", "--continue-on-collection-errors"),  # every test needs an outcome
+)
+
+
+def report(event: str, **facts: object) -> None:
+    wit_world.report(json.dumps({"event": event, "at": time.monotonic(), **facts}))
+
+
+def report_outcome(test: str, outcome: str, detail: str = "") -> None:
+    if len(detail) > DETAIL_CHARS:
+        detail = f"{detail[: DETAIL_CHARS // 2]}\n...\n{detail[-DETAIL_CHARS // 2 :]}"
+    report("outcome", test=test, outcome=outcome, detail=detail.replace("/work/", ""))
+
+
+class PytestPlugin:
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}
+        self.marked: set[str] = set()
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        files = {}
+        for item in session.items:
+            name, file = item.nodeid, os.path.relpath(item.path, "/work")
+            if doctest := getattr(item, "dtest", None):
+                # A doctest lives in a file that may be edited, so its text is part of its name.
+                text = repr([(example.source, example.want, example.options) for example in doctest.examples])
+                name, file = f"{name}[{hashlib.sha256(text.encode()).hexdigest()[:8]}]", ""
+            if any(item.get_closest_marker(mark) for mark in ("skip", "skipif", "xfail")) or getattr(
+                getattr(item, "obj", None), "__unittest_skip__", False
+            ):
+                self.marked.add(item.nodeid)
+            self.names[item.nodeid], files[name] = name, file
+        report("collected", tests=files)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            report_outcome(report.nodeid, "broken" if report.failed else "skipped", report.longreprtext)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            excused = report.skipped and report.nodeid in self.marked
+            outcome = "excused" if excused else report.outcome
+            report_outcome(self.names.get(report.nodeid, report.nodeid), outcome, report.longreprtext)
+
+
+class UnittestResult(unittest.TextTestResult):
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        report_outcome(test.id(), "passed")
+
+    def addError(self, test: unittest.TestCase, err: Any) -> None:
+        super().addError(test, err)
+        report_outcome(_name(test), "failed" if _name(test) == test.id() else "broken", self.errors[-1][1])
+
+    def addFailure(self, test: unittest.TestCase, err: Any) -> None:
+        super().addFailure(test, err)
+        report_outcome(test.id(), "failed", self.failures[-1][1])
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        super().addSubTest(test, subtest, err)
+        if err:
+            failures = self.failures if issubclass(err[0], test.failureException) else self.errors
+            report_outcome(test.id(), "failed", failures[-1][1])
+
+    def addSkip(self, test: unittest.TestCase, reason: str) -> None:
+        method = getattr(test, getattr(test, "_testMethodName", ""), None)
+        marked = any(getattr(holder, "__unittest_skip__", False) for holder in (test, method))
+        report_outcome(_name(getattr(test, "test_case", test)), "excused" if marked else "skipped", reason)
+
+    def addExpectedFailure(self, test: unittest.TestCase, err: Any) -> None:
+        report_outcome(test.id(), "excused")
+
+    def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
+        super().addUnexpectedSuccess(test)
+        report_outcome(test.id(), "failed", "The test passed, but is marked as an expected failure.")
+
+
+class UnittestRunner(unittest.TextTestRunner):
+    resultclass: Any = UnittestResult
+
+    def run(self, test: Any) -> Any:
+        self.failfast = False
+        modules = {case.id(): sys.modules.get(type(case).__module__) for case in _cases(test)}
+        files = {name: getattr(module, "__file__", None) or "" for name, module in modules.items()}
+        report(
+            "collected",
+            tests={
+                name: file.removeprefix("/work/") if file.startswith("/work/") else ""
+                for name, file in files.items()
+                if not name.startswith("unittest.loader.")
+            },
+        )
+        return super().run(test)
+
+
+def _name(test: unittest.TestCase) -> str:
+    """unittest makes up a test for a module or class that fails as a whole. This gives the real name."""
+    made_up = re.fullmatch(r"unittest\.loader\.\w+\.(.+)|(?:setUp|tearDown)\w+ \((.+)\)", test.id())
+    return (made_up[1] or made_up[2]) if made_up else test.id()
+
+
+def _cases(suite: Any) -> Iterator[unittest.TestCase]:
+    if isinstance(suite, unittest.TestSuite):
+        for member in suite:
+            yield from _cases(member)
+    else:
+        yield suite
+
+
+def run_tests(program: str, args: list[str]) -> int:
+    report("started")
+    if program == "pytest":
+        return int(pytest.main([*args, *PYTEST_FLAGS], plugins=[PytestPlugin()]))
+    done = unittest.main(module=None, argv=["unittest", *args], testRunner=UnittestRunner, exit=False)
+    return 0 if done.result.wasSuccessful() else 1

@@ -1,0 +1,79 @@
+"""Keeps launcher processes warm: one for each job that runs at the same time."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import select
+import subprocess
+import sys
+import threading
+from concurrent.futures import CancelledError
+from typing import Any
+
+from nova_sandbox.jobs import Execution, Job, SandboxError
+from nova_sandbox.wasi.image import ensure_image
+
+Launcher = subprocess.Popen[bytes]
+
+
+class LauncherPool:
+    def __init__(self) -> None:
+        self._image = ensure_image()
+        self._idle = [self._start()]
+
+    def run(self, job: Job, scratch: str, cancel: threading.Event) -> Execution:
+        try:
+            launcher = self._idle.pop()
+        except IndexError:
+            launcher = self._start()
+        order = {"program": job.program, "args": job.args, "env": job.env, "scratch": scratch}
+        try:
+            answer = _exchange(launcher, order | {"limits": dataclasses.asdict(job.limits)}, cancel)
+        except BaseException:
+            _stop(launcher)
+            raise
+        self._idle.append(launcher)
+        return Execution(events=_parse_events(answer.pop("events")), **answer)
+
+    def close(self) -> None:
+        while self._idle:
+            _stop(self._idle.pop())
+
+    def _start(self) -> Launcher:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "nova_sandbox.wasi.launcher", self._image],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={"PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+            process_group=0,  # Ctrl-C is for the host, which then closes the pipe
+        )
+
+
+def _exchange(launcher: Launcher, order: dict[str, Any], cancel: threading.Event) -> dict[str, Any]:
+    assert launcher.stdin and launcher.stdout
+    with contextlib.suppress(BrokenPipeError):
+        launcher.stdin.write(json.dumps(order).encode() + b"\n")
+        launcher.stdin.flush()
+    answered = select.poll()
+    answered.register(launcher.stdout, select.POLLIN)
+    while not answered.poll(20):
+        if cancel.is_set():
+            raise CancelledError
+    if not (line := launcher.stdout.readline()):
+        raise SandboxError("The sandbox's launcher died. Run `nova doctor`, then try again.")
+    answer: dict[str, Any] = json.loads(line)
+    return answer
+
+
+def _parse_events(text: str) -> list[dict[str, Any]]:
+    events = []
+    for line in text.split("\n"):
+        with contextlib.suppress(ValueError, RecursionError):  # a kill can cut the last line
+            if isinstance(event := json.loads(line), dict):
+                events.append(event)
+    return events
+
+
+def _stop(launcher: Launcher) -> None:
+    launcher.communicate()
