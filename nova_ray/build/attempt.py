@@ -53,38 +53,40 @@ class Task:
         tree = await open_tree(context, self.archive)
         failures = _failures(self.baseline, self.targets)
         best: Candidate | None = None
-        distance, feedback, outcome = len(self.targets), "", ""
+        feedback = outcome = ""
+        distances = [len(self.targets)]
         for round_number in range(self.rounds):
+            if self.allowance.small and round_number > 1 and distances[-1] >= min(distances[:-1]):
+                break  # a small model whose repair gained nothing goes on repeating itself
             await tell(f"repairing ({outcome})" if round_number else "writing")
-            leads = Leads(tree, self.guard, self.request, failures)
-            request, shown = Brief(self.request, tree, leads, attempt, self.allowance, feedback).write()
-            reply = await context.ask(request)
             try:
-                if not reply.complete:
-                    raise EditError("The reply was cut off at its length limit. Send a smaller edit.")
-                edited = Editor(tree, self.guard, shown).apply(reply.text)
+                tree = await self._edit(context, attempt, tree, failures, feedback)
             except EditError as error:
                 feedback, outcome = f"Nothing in it was applied. {error}", str(error).partition("\n")[0]
+                distances.append(distances[-1])
                 continue
             await tell("testing")
-            verdict, run = await self._verify(context, edited)
+            verdict, run = await self._verify(context, tree)
             outcome = verdict.summary()
             if not best or verdict.verified or verdict.distance < best.verdict.distance:
-                changes, agent = dict(edited.changes), attempt.agent.name
-                best = Candidate(
-                    attempt=attempt.number, agent=agent, changes=changes, diff=edited.diff(), verdict=verdict
-                )
-                shown_to_user = best.model_dump(exclude={"changes"}) | {"distance": verdict.distance}
-                await context.note(f"candidate {attempt.number}", shown_to_user)
-            if verdict.verified or not (verdict.unfixed or verdict.regressed or verdict.problems):
-                break  # in the second case every target was flaky, and no repair can change that
-            feedback = "\n".join([f"It was applied, and {outcome}." if not verdict.problems else "", *verdict.problems])
-            if self.allowance.small and verdict.distance < distance:
-                feedback = ""  # progress: the next function gets a fresh start
-            tree, distance = edited, verdict.distance
+                best = await _offer(context, attempt, tree, verdict)
+            if not verdict.distance:
+                break  # verified, or every target proved flaky, which no repair can change
+            feedback = "\n".join(verdict.problems) or f"It was applied, and {outcome}."
             failures = _failures(run, [*verdict.regressed, *verdict.unfixed])
+            distances.append(verdict.distance)
         await tell("verified" if is_verified(best) else f"gave up ({outcome})", finished=True)
         return best
+
+    async def _edit(
+        self, context: Context, attempt: Attempt, tree: Tree, failures: dict[str, str], feedback: str
+    ) -> Tree:
+        leads = Leads(tree, self.guard, self.request, failures)
+        request, shown = Brief(self.request, tree, leads, attempt, self.allowance, feedback).write()
+        reply = await context.ask(request)
+        if not reply.complete:
+            raise EditError("The reply was cut off at its length limit. Send a smaller edit.")
+        return Editor(tree, self.guard, shown).apply(reply.text)
 
     async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
         async def test(files: dict[str, bytes], repeat: int) -> SuiteRun:
@@ -101,6 +103,16 @@ class Task:
                 runs.append(await test(dict(tree.changes), 1))
             verdict = judge(baselines, runs, self.targets, self.guard)
         return verdict, runs[-1]
+
+
+async def _offer(context: Context, attempt: Attempt, tree: Tree, verdict: Verdict) -> Candidate:
+    """Journal a candidate at once, so that a run which stops early can still show its best."""
+    number, agent = attempt.number, attempt.agent.name
+    candidate = Candidate(attempt=number, agent=agent, changes=dict(tree.changes), diff=tree.diff(), verdict=verdict)
+    await context.note(
+        f"candidate {number}", candidate.model_dump(exclude={"changes"}) | {"distance": verdict.distance}
+    )
+    return candidate
 
 
 def _failures(run: SuiteRun, tests: list[str]) -> dict[str, str]:

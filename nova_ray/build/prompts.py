@@ -115,8 +115,8 @@ class Brief:
             self.request,
             "It must pass these tests:\n" + _fenced(_first_lines("\n".join(checks), 700), "python"),
         ]
-        # Shown wrong code, a small model mostly repeats it. So every other attempt starts from a blank page.
-        if code and (self.feedback or self.attempt.number % 2 == 0):
+        # Shown wrong code, a small model mostly repeats it. So every other call starts from a blank page.
+        if code and bool(self.feedback) != (self.attempt.number % 2 == 0):
             errors = re.findall(r"(?m)^(?:E +|(?=\w+Error\b))(\S.*)", "\n".join(self.leads.failures.values()))
             parts += [
                 f"This version is wrong:\n{_fenced(code, 'python')}",

@@ -85,7 +85,8 @@ def _keep_endings(old: str, new: str) -> str:
     usual = max(counted, key=counted.__getitem__, default="\n")
     chosen = [usual] * len(after)
     if len(counted) > 1:
-        for i, j, size in difflib.SequenceMatcher(None, bare, after, autojunk=False).get_matching_blocks():
+        for _, i, i_end, j, j_end in difflib.SequenceMatcher(None, bare, after).get_opcodes():
+            size = min(i_end - i, j_end - j)  # a rewritten line keeps the ending of the one it replaces
             chosen[j : j + size] = [ending or usual for ending in endings[i : i + size]]
     if before and after and not endings[-1]:
         chosen[-1] = ""

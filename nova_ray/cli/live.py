@@ -32,7 +32,7 @@ class LiveView:
         document = report(run_id, progress)
         self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
         if baseline := document.get("baseline"):
-            self._say_once("baseline", f"Baseline: {baseline['passed']} tests pass, {baseline['failing']} fail")
+            self._say_once("baseline", f"Baseline: {baseline['passed']} passing, {baseline['failing']} failing")
         if self._console.is_terminal:
             self._live.start()
             self._live.update(self._table(document, progress))

@@ -1,14 +1,13 @@
 """Model specs such as `local` and `openai:NAME`, and what can be expected of the model behind one."""
 
-import socket
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from nova_actors.errors import ModelUnavailable, UsageError
+from nova_actors.models.local.weights import EMBEDDED, ensure_weights
+from nova_actors.models.reach import check_reachable
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 PROVIDER_VARIABLES = (*KEY_VARIABLES, "OPENAI_BASE_URL")
@@ -56,10 +55,8 @@ class ModelSpec:
     def prepare(self, env: Mapping[str, str]) -> None:
         """Fetch the model or check that its server answers, at no cost in tokens."""
         if self.provider == "openai":
-            _check_reachable(openai_url(env))
+            check_reachable(openai_url(env), "OPENAI_BASE_URL", "Start the model's server, or correct its URL.")
         elif not self.name:
-            from nova_actors.models.local.weights import EMBEDDED, ensure_weights
-
             ensure_weights(EMBEDDED)
 
 
@@ -67,22 +64,3 @@ def openai_url(env: Mapping[str, str]) -> str:
     if not (url := env.get("OPENAI_BASE_URL", "").strip()) and not env.get("OPENAI_API_KEY"):
         raise ModelUnavailable("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a compatible server.")
     return url or OPENAI_URL
-
-
-def _check_reachable(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        host, port = parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
-    except (KeyError, ValueError):
-        host = None
-    if not host:
-        raise UsageError("OPENAI_BASE_URL is not a URL. It should look like http://localhost:8000/v1.")
-    if urllib.request.getproxies().keys() & {parts.scheme, "all"}:
-        return  # only the proxy can tell; the first call will
-    try:
-        socket.create_connection((host, port), timeout=5).close()
-    except OSError as error:
-        raise ModelUnavailable(
-            f"Cannot reach the model server at {host}:{port} ({error.strerror or error}). "
-            "Start it, or correct OPENAI_BASE_URL."
-        ) from None

@@ -55,9 +55,7 @@ def _build(image: Path) -> None:
         command = [sys.executable, "-P", "-c", _BUILD, scratch, *sys.path]
         done = subprocess.run(command, env={}, cwd=scratch, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            raise SandboxError(
-                f"The WASI sandbox could not be built. Reinstall nova-ray, then run `nova doctor`.\n{done.stderr[-2000:]}"
-            )
+            raise SandboxError(f"The WASI sandbox could not be built. Reinstall nova-ray.\n{done.stderr[-2000:]}")
         Path(scratch, "guest.cwasm").replace(image)
 
 

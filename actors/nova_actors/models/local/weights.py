@@ -1,5 +1,6 @@
 """Fetches the embedded model once. Safe to interrupt: the model file appears whole or not at all."""
 
+import errno
 import os
 import shutil
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from nova_actors.errors import ModelUnavailable
+from nova_actors.models.reach import check_reachable
 from nova_sandbox.folders import cache_folder
 
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -51,20 +53,19 @@ def ensure_weights(checkpoint: Checkpoint) -> Path:
 def _download(checkpoint: Checkpoint, folder: Path) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    advice = f"{checkpoint.name} needs one download. Check the network and try again, or choose another --model."
+    check_reachable(constants.ENDPOINT, "HF_ENDPOINT", advice)
     print(f"Downloading {checkpoint.name} ({checkpoint.gigabytes} GB), once.", file=sys.stderr)
     try:
         for file in FILES:
             repository = f"HuggingFaceTB/{checkpoint.name}"
             hf_hub_download(repository, file, revision=checkpoint.revision, local_dir=folder, token=False)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno and error.filename:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES):
             raise
-        raise ModelUnavailable(
-            f"Cannot download {checkpoint.name} from Hugging Face ({type(error).__name__}). "
-            "Check the network and run the command again, or choose another model with --model."
-        ) from None
+        raise ModelUnavailable(f"The download failed ({type(error).__name__}). {advice}") from None
 
 
 def _convert(folder: Path, target: Path) -> None:

@@ -1,0 +1,17 @@
+"""Benchmarks. Each module yields rows; `python -m bench` prints them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: float
+    peer: float | None = None
+    ratio: float | None = None
+    target: str | None = None
+    met: bool | None = None
+
+
+def at_most(name, ours, limit):
+    return Row(name, ours, target=f"<= {limit}", met=ours <= limit)

@@ -1,0 +1,33 @@
+import argparse
+import contextlib
+import dataclasses
+import importlib
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+BENCHMARKS = ("build", "solve")
+
+parser = argparse.ArgumentParser(prog="python -m bench")
+parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")
+parser.add_argument("--json", action="store_true")
+parser.add_argument("--tasks", type=Path, help="solve: a JSONL file of tasks. Without it, solve is skipped")
+parser.add_argument("--every", type=int, default=1, help="solve: take every Nth task")
+options = parser.parse_args()
+if unknown := set(options.names) - set(BENCHMARKS):
+    parser.error(f"no benchmark named {', '.join(unknown)}")
+
+rows = []
+for name in options.names or BENCHMARKS:
+    # Not under /tmp, which can be memory and would make every fsync free.
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder, contextlib.redirect_stdout(sys.stderr):
+        rows += importlib.import_module(f"bench.{name}").run(Path(folder).resolve(), options)
+if options.json:
+    print(json.dumps([dataclasses.asdict(row) for row in rows], indent=2))
+else:
+    print(f"{'':64}{'ours':>10}{'peer':>10}{'ratio':>8}  target")
+    for row in rows:
+        ours, peer, ratio = ("" if n is None else f"{n:.4g}" for n in (row.ours, row.peer, row.ratio))
+        verdict = f"{row.target}: {'met' if row.met else 'MISSED'}" if row.target else ""
+        print(f"{row.name:64}{ours:>10}{peer:>10}{ratio:>8}  {verdict}")

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import nova_ray
+from tests.mock_model import MockServer
+from tests.projects import Nova
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def server():
+    """Every test talks to this mock, whatever keys and settings the developer has."""
+    with pytest.MonkeyPatch.context() as patch, MockServer() as mock:
+        for name in [name for name in os.environ if name.startswith("NOVA_") and name != "NOVA_CACHE"]:
+            patch.delenv(name)
+        patch.setenv("OPENAI_BASE_URL", mock.url)
+        patch.setenv("OPENAI_API_KEY", "canary-api-key")
+        yield mock
+        mock.shutdown()
+
+
+@pytest.fixture(scope="session")
+def runtime(tmp_path_factory, server):
+    with nova_ray.connect(home=tmp_path_factory.mktemp("home")) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with nova_ray.Sandbox() as box:
+        yield box
+
+
+@pytest.fixture
+def nova(tmp_path, sandbox):
+    return Nova(tmp_path, SPT_NOENV="1")  # keeps Ray's process titles from overwriting the environment
