@@ -79,12 +79,12 @@ class Leads:
                 path, inner = next((self._modules[p][0] for p in prefixes if p in self._modules), ""), parts
             if path in self._tree and path not in self._editable:
                 names.setdefault(path, set()).update(inner[-1:])
-        found = {}
+        found: dict[str, list[Definition]] = {}
         for path, wanted in names.items():
-            functions = [node for node in definitions(self._parse(path)) if not isinstance(node, ast.ClassDef)]
+            nodes = list(definitions(self._parse(path)))
+            named = [node for node in nodes if node.name in wanted]
             # With no test named, the file failed as a whole.
-            named: list[Definition] = [node for node in functions if node.name in wanted]
-            found[path] = named or [node for node in functions if node.name.startswith("test")][:MAX_FAILURES]
+            found[path] = named or [node for node in nodes if node.name.startswith("test")][:MAX_FAILURES]
         return found
 
     def _score_files(self, said: str) -> Counter[str]:

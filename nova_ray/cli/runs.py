@@ -1,11 +1,15 @@
 """Commands that read the journal. They start no Ray."""
 
-from typing import Annotated, Any
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nova_actors.errors import NovaError
 from nova_ray.cli.output import AsJson, RunName, clear_errors, one_line, print_json, say
+
+if TYPE_CHECKING:
+    from nova_actors.journal.store import Store
 
 LISTED = ("run_id", "workflow", "status", "evidence", "branch", "tokens", "started", "seconds", "request")
 
@@ -15,11 +19,10 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, the latest first."""
-    from nova_actors.journal.store import Store
     from nova_ray.build.report import report
 
     with clear_errors(as_json):
-        store = Store()
+        store = _open_store()
         known = store.run_ids()
         rows: list[dict[str, Any]] = []
         for run_id in known[:limit]:
@@ -48,11 +51,18 @@ def runs(
 
 def show(run: RunName, as_json: AsJson = False) -> None:
     """Show a run: its change, tests, tokens and time."""
-    from nova_actors.journal.store import Store
     from nova_ray.build.report import report
     from nova_ray.cli.summary import print_report
 
     with clear_errors(as_json):
-        store = Store()
+        store = _open_store()
         run_id = store.find(run)
         (print_json if as_json else print_report)(report(run_id, store.inspect(run_id)))
+
+
+def _open_store() -> "Store":
+    # pyarrow loads numpy if it can, which takes a third of these commands' time and is never used by them.
+    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+    from nova_actors.journal.store import Store
+
+    return Store()

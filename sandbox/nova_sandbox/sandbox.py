@@ -1,14 +1,13 @@
 """The one interface through which untrusted code runs."""
 
 import dataclasses
-import tempfile
 import threading
 from pathlib import Path
 from typing import Self
 
 from nova_sandbox.jobs import Execution, Job, Limits, SandboxError
 from nova_sandbox.wasi.pool import LauncherPool
-from nova_sandbox.workspace import Workspace
+from nova_sandbox.workspace import Workspaces
 
 
 class Sandbox:
@@ -19,6 +18,7 @@ class Sandbox:
             raise SandboxError(f"There is no sandbox tier {tier!r}. Use 'wasi'.")
         self._limits = limits or Limits()
         self._pool = LauncherPool()
+        self._workspaces = Workspaces()
 
     def run_python(
         self, source: str, *, timeout: float | None = None, files: dict[str, bytes] | None = None
@@ -30,14 +30,13 @@ class Sandbox:
         """Run `job` among the files of a zip archive. Safe to call from several threads."""
         if not 0 < job.limits.seconds <= 86_400:
             raise SandboxError(f"The timeout is {job.limits.seconds} s. Give one above 0, up to 86,400.")
-        with tempfile.TemporaryDirectory(prefix="nova-job-") as scratch:
-            workspace = Workspace(Path(scratch, "work"), archive, job.files)
-            Path(scratch, "tmp").mkdir()
-            done = self._pool.run(job, scratch, cancel or threading.Event())
+        with self._workspaces.lend(archive, job.files) as workspace:
+            done = self._pool.run(job, str(workspace.folder), cancel or threading.Event())
             return dataclasses.replace(done, touched=workspace.touched())
 
     def close(self) -> None:
         self._pool.close()
+        self._workspaces.close()
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,7 @@ import pytest
 
 import nova_ray as nova
 from nova_sandbox.jobs import MIB, Job
+from tests.projects import archive
 
 
 def test_runs_python_and_reports_its_output_and_exit_code(sandbox):
@@ -80,6 +81,23 @@ def test_cancelling_and_closing_leave_no_process():
             box.run(Job("python", ("while True: pass",)), cancel=cancel)
         assert box.run_python("print(1)").stdout == "1\n"
     assert set(psutil.Process().children()) == before
+
+
+def test_a_reused_workspace_holds_nothing_of_earlier_jobs(sandbox, tmp_path):
+    (tmp_path / "files.zip").write_bytes(archive({"a": "original", "sub/b": "original"}))
+
+    def run(source, **files):
+        return sandbox.run(Job("python", (f"import os\n{source}",), files=files), tmp_path / "files.zip")
+
+    look = "print(sorted(os.listdir()), os.listdir('sub'), os.listdir('/tmp'), open('a').read())"
+    for source, files in [
+        ("", {"a": b"laid over", "new": b""}),
+        ("open('a', 'w').write('changed!')", {}),
+        ("open('sub/c', 'w'); open('/tmp/d', 'w')", {}),
+        ("os.remove('a'); os.symlink('../../outside', 'a')", {"a": b"laid over"}),
+    ]:
+        assert run(source, **files).exit_code == 0
+        assert run(look).stdout == "['a', 'sub'] ['b'] [] original\n"
 
 
 def test_misuse_is_a_clear_error(sandbox):
