@@ -110,7 +110,11 @@ class Brief:
             return None
         path, opening, code = focus
         checks = [self._body(file, node) for file, nodes in self.leads.tests.items() for node in nodes]
-        checks = [check for check in checks if opening.split("(")[0].split()[-1] in check] or checks
+        name = opening.split("(")[0].split()[-1]
+        checks = [check for check in checks if f"{name}(" in check] or checks
+        # It has not seen the file's other definitions, and would write them anew from their names.
+        others = re.findall(r"(?m)^(?:def|class) \w+[(:]", self.tree.text(path))
+        unseen = [f"\n{other}" for other in others if any(other.split()[1][:-1] in check for check in checks)]
         parts = [
             self.request,
             "It must pass these tests:\n" + _fenced(_first_lines("\n".join(checks), 700), "python"),
@@ -128,7 +132,7 @@ class Brief:
             prefill=_safe(f"```python\n{opening}"),
             max_tokens=self.allowance.reply_tokens,
             temperature=0 if self.attempt.number == 1 and not self.feedback else 0.8,
-            stop=END_OF_FUNCTION,
+            stop=(*END_OF_FUNCTION, *unseen),
         )
         return (request, [path]) if request.input_bound <= self.allowance.prompt_bytes else None
 

@@ -44,6 +44,11 @@ def test_a_small_model_gets_one_function_begun_for_it():
     assert ["a - b" in request.prompt for request in (first, second)] == [False, True]
 
 
+def test_a_small_model_is_stopped_before_it_rewrites_a_function_that_it_has_not_seen():
+    tests = "from calc import *\n\ndef test_add():\n    assert double(add(2, 3)) == 10\n"
+    assert "\ndef double(" in ask(CALC | {"test_calc.py": tests}, small=True)[0].stop
+
+
 def test_a_small_model_is_asked_for_a_function_that_is_missing():
     failures = {"test_calc.py": "E   ImportError: cannot import name 'add' from 'calc'"}
     request, shown = ask(CALC | {"calc.py": "X = 1\n"}, failures, small=True)
