@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 demo: .venv/ready
 	$(BIN)/nova demo
 
@@ -13,6 +13,10 @@ lint: .venv/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/ready
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
+	$(BIN)/python -m bench
 
 # Compiled bytecode takes half a second off the start of every Ray actor.
 .venv/ready: pyproject.toml constraints.txt

@@ -15,3 +15,10 @@ class Row:
 
 def at_most(name, ours, limit):
     return Row(name, ours, target=f"<= {limit}", met=ours <= limit)
+
+
+def faster(name, ours, peers, times):
+    """Against the best of `peers`, a dict of their times."""
+    best = min(peers, key=peers.get)
+    ratio = peers[best] / ours
+    return Row(f"{name}, against {best}", ours, peers[best], ratio, f">= {times}x", ratio >= times)

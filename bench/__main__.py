@@ -7,13 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "solve")
+BENCHMARKS = ("build", "workflows", "solve")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")
 parser.add_argument("--json", action="store_true")
 parser.add_argument("--tasks", type=Path, help="solve: a JSONL file of tasks. Without it, solve is skipped")
 parser.add_argument("--every", type=int, default=1, help="solve: take every Nth task")
+parser.add_argument("--kills", type=int, default=200, help="workflows: how often to kill the owner")
 options = parser.parse_args()
 if unknown := set(options.names) - set(BENCHMARKS):
     parser.error(f"no benchmark named {', '.join(unknown)}")

@@ -4,10 +4,16 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nova_actors.agents.definition import Agent as Agent
+    from nova_actors.errors import JournalDamaged as JournalDamaged
     from nova_actors.errors import NovaError as NovaError
+    from nova_actors.errors import Permanent as Permanent
+    from nova_actors.errors import Rejected as Rejected
+    from nova_actors.errors import RunCancelled as RunCancelled
     from nova_actors.errors import RunFailed as RunFailed
     from nova_actors.errors import RunPaused as RunPaused
     from nova_actors.errors import UsageError as UsageError
+    from nova_actors.history.runs import Runs as Runs
     from nova_actors.models.calls import Request as Request
     from nova_actors.workflow.connect import connect as connect
     from nova_actors.workflow.context import Context as Context
@@ -15,19 +21,33 @@ if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Run as Run
     from nova_actors.workflow.runtime import Runtime as Runtime
     from nova_actors.workflow.state import append as append
+    from nova_actors.workflow.state import merge as merge
+    from nova_ray.flowfile.loader import load_workflow as load_workflow
     from nova_sandbox.jobs import Limits as Limits
     from nova_sandbox.jobs import SandboxError as SandboxError
     from nova_sandbox.sandbox import Sandbox as Sandbox
 
-# Names load on first use: Ray and pydantic would add half a second to `nova runs`.
+# Names load on first use: Ray alone would add half a second to `nova runs`.
 _MODULES = {
-    "nova_actors.errors": ("NovaError", "RunFailed", "RunPaused", "UsageError"),
+    "nova_actors.agents.definition": ("Agent",),
+    "nova_actors.errors": (
+        "JournalDamaged",
+        "NovaError",
+        "Permanent",
+        "Rejected",
+        "RunCancelled",
+        "RunFailed",
+        "RunPaused",
+        "UsageError",
+    ),
+    "nova_actors.history.runs": ("Runs",),
     "nova_actors.models.calls": ("Request",),
     "nova_actors.workflow.connect": ("connect",),
     "nova_actors.workflow.context": ("Context",),
     "nova_actors.workflow.graph": ("Workflow",),
     "nova_actors.workflow.runtime": ("Run", "Runtime"),
-    "nova_actors.workflow.state": ("append",),
+    "nova_actors.workflow.state": ("append", "merge"),
+    "nova_ray.flowfile.loader": ("load_workflow",),
     "nova_sandbox.jobs": ("Limits", "SandboxError"),
     "nova_sandbox.sandbox": ("Sandbox",),
 }

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from nova_actors.errors import UsageError
-from nova_actors.workflow.state import explain
+from nova_actors.workflow.types import explain
 
 MAX_FILE_BYTES = 1024**2
 

@@ -32,6 +32,42 @@ class RunFailed(NovaError):
 class RunPaused(NovaError):
     """The run stopped short of its end with nothing lost, and can be resumed."""
 
+    def __init__(self, reason: str, status: str) -> None:
+        super().__init__(reason, status)
+        self.status = status
+        """`waiting`, `out_of_budget`, `interrupted` or `paused`."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class RunCancelled(NovaError):
+    """The run was cancelled, or rejected at a gate."""
+
+
+class Rejected(NovaError):
+    """A person said no at a gate. Unless the step catches this, the run ends as cancelled."""
+
+    def __init__(self, question: str, comment: str) -> None:
+        super().__init__(question, comment)
+        self.question, self.comment = question, comment
+
+    def __str__(self) -> str:
+        return f"Rejected at the gate {self.question!r}{f': {self.comment}' if self.comment else '.'}"
+
+
+class Permanent(NovaError):
+    """Raise this in a step when trying again cannot help."""
+
+
+class ActorLost(NovaError):
+    """A process died during a call."""
+
+
+def is_worth_retrying(error: Exception) -> bool:
+    """Our own errors are settled: a model call, for one, has had its retries already."""
+    return isinstance(error, ActorLost) or not isinstance(error, NovaError)
+
 
 class Halt(BaseException):
     """Unwinds a step because the whole run must stop. `except Exception` in a step does not catch it."""

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import io
 import traceback
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +13,12 @@ import ray
 from ray import cloudpickle
 from ray.actor import ActorHandle
 
-from nova_actors.errors import Halt, NovaError
+from nova_actors.errors import ActorLost, Halt, NovaError
 
 Outcome = tuple[Any, BaseException | None]
 
-
-class ActorLost(NovaError):
-    """The process of an actor died during a call."""
+# For users' blocking functions. They mostly wait, so there are many more than cores.
+THREADS = ThreadPoolExecutor(max_workers=2048, thread_name_prefix="step")
 
 
 class Actor:
@@ -28,6 +29,20 @@ class Actor:
             return await getattr(self, method)(*args), None
         except (Exception, Halt) as error:
             return None, portable(error)
+
+
+class _Pickler(cloudpickle.CloudPickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A pydantic model that is defined in a function remembers all of that function's variables.
+        if type(value).__name__ == "_PydanticWeakRef":
+            return type(value), (None,)
+        return super().reducer_override(value)  # type: ignore[no-untyped-call]
+
+
+def pickled(value: object) -> bytes:
+    """For sending code to another process. Nothing pickled is ever stored."""
+    _Pickler(buffer := io.BytesIO()).dump(value)  # type: ignore[no-untyped-call]
+    return buffer.getvalue()
 
 
 def portable(error: BaseException) -> BaseException:
@@ -55,21 +70,17 @@ class Remote:
         return cls(name, actor.options(name=name, **options).remote(*args))
 
     async def call(self, method: str, *args: Any) -> Any:
-        reference = self.send(method, *args)
-        try:
-            with self._alive():
-                return unwrap(await reference)
-        except asyncio.CancelledError:
-            ray.cancel(reference, recursive=False)
-            raise
-
-    def call_blocking(self, method: str, *args: Any) -> Any:
         with self._alive():
-            return unwrap(ray.get(self.send(method, *args)))
+            return unwrap(await wait_for(self.send(method, *args)))
 
     def send(self, method: str, *args: Any) -> Any:
         """Start a call without waiting for it."""
-        return self.handle.call.options(name=f"{self.name}.{method}").remote(method, *args)
+        return self.handle.call.remote(method, *args)
+
+    def get(self, sent: Any) -> Any:
+        """Block until a call that was sent has finished."""
+        with self._alive():
+            return unwrap(ray.get(sent))
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
@@ -77,6 +88,15 @@ class Remote:
             yield
         except ray.exceptions.RayActorError:
             raise ActorLost(f"The process of {self.name} died.") from None
+
+
+async def wait_for(reference: Any, *, force: bool = False) -> Any:
+    """Cancelling the wait cancels the work. With `force`, by ending its process."""
+    try:
+        return await reference
+    except asyncio.CancelledError:
+        ray.cancel(reference, force=force, recursive=False)
+        raise
 
 
 def unwrap(outcome: Outcome) -> Any:

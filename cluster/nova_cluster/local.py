@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
+from nova_cluster.echo import Echo
+
 # Each of Ray's defaults here would reach off the machine.
 PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,8 +38,9 @@ class LocalRay:
         self._replaced = {name: os.environ.get(name) for name in self._settings}
         # Not the platform's temporary folder: on macOS that leaves no room in a Unix socket's path.
         folder = tempfile.mkdtemp(prefix="nova-ray-", dir="/tmp")
+        self.echo = Echo(folder)
         inherited = {name: value for name, value in os.environ.items() if name not in {*withhold, "RAY_ADDRESS"}}
-        own = {SCRATCH: folder, "no_proxy": _no_proxy()}
+        own = {SCRATCH: folder, "PYTHONUNBUFFERED": "1", "no_proxy": _no_proxy()}
         self._keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", "nova_cluster.keeper", folder],
             env=inherited | self._settings | own,
@@ -60,6 +63,7 @@ class LocalRay:
         join(answer["address"])
 
     def stop(self) -> None:
+        self.echo.stop()
         self._keeper.communicate()
         for name, value in self._replaced.items():
             if value is None:
@@ -68,7 +72,7 @@ class LocalRay:
                 os.environ[name] = value
 
 
-def join(address: str) -> None:
+def join(address: str, *, echo: bool = False) -> None:
     """Connect this process to a running Ray."""
     os.environ.update(PRIVATE)
     import ray
@@ -87,7 +91,7 @@ def join(address: str) -> None:
             job_config=job,
             namespace=f"nova-{secrets.token_hex(4)}",
             logging_level=logging.ERROR,
-            log_to_driver=False,
+            log_to_driver=echo,
         )
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise ClusterError(f"Cannot join Ray at {address}: {error}") from None

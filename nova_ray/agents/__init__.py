@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import UsageError
-from nova_actors.workflow.state import explain
+from nova_actors.workflow.types import explain
 from nova_ray.settings import read_toml
 
 

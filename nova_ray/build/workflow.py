@@ -1,6 +1,7 @@
 """`nova build` as a workflow: snapshot, baseline, swarm, ship."""
 
 import asyncio
+import functools
 
 from nova_actors.agents.swarm import Swarm
 from nova_actors.workflow.context import Context
@@ -11,11 +12,11 @@ from nova_ray.build.baseline import choose_targets
 from nova_ray.build.command import configuration_files
 from nova_ray.build.guard import Guard
 from nova_ray.build.prompts import Allowance
-from nova_ray.build.report import WORKFLOW
-from nova_ray.build.snapshot import take_snapshot
+from nova_ray.build.snapshot import Snapshot, take_snapshot
 from nova_ray.build.state import Build
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import read_suite_run
+from nova_ray.report import WORKFLOW
 
 BASELINE_SECONDS = 60
 MIN_CANDIDATE_SECONDS = 15
@@ -27,9 +28,12 @@ flow = Workflow(WORKFLOW, Build)
 
 @flow.step(start=True)
 async def snapshot(build: Build, context: Context) -> Update:
-    taken, archive = await asyncio.to_thread(take_snapshot, build.project)
-    taken.archive = await context.store(archive)
-    return {"snapshot": taken}
+    async def take() -> Snapshot:
+        taken, archive = await asyncio.to_thread(take_snapshot, build.project)
+        taken.archive = await context.store(archive)
+        return taken
+
+    return {"snapshot": await context.effect("snapshot", take)}
 
 
 @flow.step
@@ -70,8 +74,8 @@ async def swarm(build: Build, context: Context) -> Update:
 async def ship(build: Build, context: Context) -> Update:
     assert build.winner
     changed = Tree((await open_tree(context, build.snapshot.archive)).archive, build.winner.changes)
-    name = await asyncio.to_thread(branch.ship, build.project, build.snapshot, changed, build.request, context.run_id)
-    return {"branch": name}
+    commit = functools.partial(branch.ship, build.project, build.snapshot, changed, build.request, context.run_id)
+    return {"branch": await context.effect("branch", commit)}
 
 
 flow.edge(snapshot, baseline)

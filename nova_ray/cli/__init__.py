@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, runs
+from nova_ray.cli import build, flows, runs
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -14,7 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (build.build, build.demo, runs.runs, runs.show, build.apply, build.resume, build.doctor):
+COMMANDS = (
+    *(build.build, build.demo, build.apply),
+    *(flows.run, flows.graph, flows.schema),
+    *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
+    *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune),
+    build.doctor,
+)
+for command in COMMANDS:
     app.command()(command)
 
 

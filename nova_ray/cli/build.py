@@ -3,20 +3,12 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
-from nova_actors.errors import NovaError, UsageError
-from nova_ray.cli.output import EXIT_CODES, AsJson, RunName, clear_errors, exit_code_of, print_json, say
-
-if TYPE_CHECKING:
-    from nova_ray.service import Watcher
-
-Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, local:PATH.gguf or openai:NAME.")]
-Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The most that the whole run may spend.")]
+from nova_ray.cli.output import AsJson, Budget, Model, RunName, clear_errors, print_json, say
 
 SMALL_MODEL = "The embedded model needs no account, but suits small jobs only. For real work, see --model."
 
@@ -39,8 +31,11 @@ def build(
 ) -> None:
     """Make a repository's failing tests pass, on a new branch."""
     with clear_errors(as_json):
-        from nova_ray import service
+        from nova_actors.journal.store import new_run_id
+        from nova_ray.build import service
         from nova_ray.build.git import Project
+        from nova_ray.cli.follow import follow
+        from nova_ray.service import drive
         from nova_ray.settings import load_settings
 
         project = Project.find(repo)
@@ -51,8 +46,8 @@ def build(
         spec = settings.model or (_ask_for_model() if may_ask else "local")
         if spec == "local":
             say(SMALL_MODEL, err=True)
-        run_id = service.new_run_id()
-        _follow(run_id, lambda view: service.run_build(run_id, planned, spec, settings.budget, view), as_json)
+        run_id = new_run_id()
+        follow(run_id, lambda view: drive(run_id, service.launch_of(planned, spec, settings.budget), view), as_json)
 
 
 def demo(model: Model = None, as_json: AsJson = False) -> None:
@@ -64,21 +59,11 @@ def demo(model: Model = None, as_json: AsJson = False) -> None:
     build(REQUEST, folder, "pytest", model or "local", attempts=8, yes=True, as_json=as_json)
 
 
-def resume(run: RunName, budget: Budget = None, model: Model = None, as_json: AsJson = False) -> None:
-    """Continue a run that stopped. No finished model call is made again."""
-    with clear_errors(as_json):
-        from nova_actors.journal.store import Store
-        from nova_ray import service
-
-        run_id = Store().find(run)
-        _follow(run_id, lambda view: service.resume(run_id, budget, model, view), as_json)
-
-
 def apply(run: RunName, as_json: AsJson = False) -> None:
     """Merge a verified change into your working files. A conflict changes nothing."""
     with clear_errors(as_json):
         from nova_actors.journal.store import Store
-        from nova_ray import service
+        from nova_ray.build import service
 
         run_id = Store().find(run)
         folder, written = service.apply(run_id)
@@ -103,34 +88,6 @@ def doctor(as_json: AsJson = False) -> None:
     if as_json:
         print_json([dataclasses.asdict(check) for check in checks])
     sys.exit(0 if all(check.ok for check in checks) else 2)
-
-
-def _follow(run_id: str, drive: "Callable[[Watcher], None]", as_json: bool) -> NoReturn:
-    from nova_actors.journal.store import Store
-    from nova_ray.build.report import report
-    from nova_ray.cli.live import LiveView
-    from nova_ray.cli.summary import print_report
-
-    store = Store()
-    records_before = store.load(run_id).count
-    error: BaseException | None = None
-    try:
-        with LiveView() as view:
-            drive(view)
-    except (NovaError, KeyboardInterrupt) as caught:
-        if store.load(run_id).count == records_before:
-            raise
-        error = caught
-    document = report(run_id, store.inspect(run_id))
-    if document["status"] == "out_of_budget" and not document["model_calls"]:
-        error = UsageError(f"The budget is too small for one call. {document['reason']} Raise --budget.")
-    if isinstance(error, UsageError):
-        say(f"nova: {error}", "red", err=True)
-    if as_json:
-        print_json(document)
-    elif not isinstance(error, UsageError):
-        print_report(document)
-    sys.exit(exit_code_of(error) if error else EXIT_CODES.get(document["status"], 1))
 
 
 def _ask_for_model() -> str:

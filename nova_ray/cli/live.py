@@ -1,5 +1,7 @@
 """Shows a run as it goes, on stderr: a live table on a terminal, plain lines elsewhere."""
 
+import sys
+import time
 from typing import Any, Self
 
 from rich.console import Console, Group
@@ -10,8 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from nova_actors.journal.progress import Progress
-from nova_ray.build.report import report
 from nova_ray.cli.output import one_line, plain
+from nova_ray.report import report
 
 MAX_ROWS = 16
 
@@ -19,8 +21,11 @@ MAX_ROWS = 16
 class LiveView:
     def __init__(self) -> None:
         self._console = Console(stderr=True, soft_wrap=True)
-        self._live = Live(console=self._console, transient=True, refresh_per_second=4, redirect_stdout=False)
+        self._live = Live(
+            console=self._console, transient=True, refresh_per_second=4, redirect_stdout=sys.stdout.isatty()
+        )
         self._spinner = Spinner("dots")
+        self._next_look = 0.0
         self._said: dict[str, str] = {}
 
     def say(self, message: str) -> None:
@@ -29,6 +34,9 @@ class LiveView:
     def update(self, run_id: str, progress: Progress) -> None:
         if not progress.frames:
             return
+        if progress.status == "running" and "baseline" not in progress.notes and time.monotonic() < self._next_look:
+            return  # a workflow can finish thousands of steps a second
+        self._next_look = time.monotonic() + 0.1
         document = report(run_id, progress)
         self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
         if baseline := document.get("baseline"):

@@ -9,12 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from nova_actors.errors import NovaError, UsageError
+from nova_actors.errors import NovaError, RunPaused, UsageError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
+Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, local:PATH.gguf or openai:NAME.")]
+Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The most that the whole run may spend.")]
 
-EXIT_CODES = {"verified": 0, "done": 0, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
+EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -32,11 +34,20 @@ def say(text: object = "", color: str | None = None, *, err: bool = False) -> No
     typer.secho(plain(text), fg=color, err=err)
 
 
+def pretty(value: Any, most: int = 60) -> str:
+    """JSON for people, cut where it would scroll away. `--json` gives all of it."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    shown = [line if len(line) <= 2000 else f"{line[:2000]}..." for line in lines[:most]]
+    return "\n".join(shown + [f"... and {len(lines) - most:,} more lines; see --json"] * (len(lines) > most))
+
+
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))
 
 
 def exit_code_of(error: BaseException) -> int:
+    if isinstance(error, RunPaused):
+        return EXIT_CODES[error.status]
     return 130 if isinstance(error, KeyboardInterrupt) else 2 if isinstance(error, UsageError | OSError) else 1
 
 

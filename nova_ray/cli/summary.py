@@ -1,9 +1,8 @@
 """A run's report, for people."""
 
-import json
 from typing import Any
 
-from nova_ray.cli.output import one_line, say
+from nova_ray.cli.output import one_line, pretty, say
 
 COLORS = {"verified": "green", "done": "green", "unverified": "red", "failed": "red"}
 DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
@@ -22,7 +21,7 @@ def print_report(report: dict[str, Any]) -> None:
     if "request" in report:
         _print_change(report)
     else:
-        say(json.dumps(report["state"], indent=2, ensure_ascii=False))
+        say(pretty(report["state"]))
     evidence = f" ({report['evidence']})" if report["evidence"] else ""
     say(
         f"\nRun {run_id}: {status.replace('_', ' ')}{evidence}. {report['reason']}".rstrip(),
@@ -39,8 +38,12 @@ def print_report(report: dict[str, Any]) -> None:
         say(f"Next:   nova apply {run_id}")
     elif status == "out_of_budget":
         say(f"Next:   nova resume {run_id} --budget {max(2 * report['budget'], 20_000)}")
-    elif status in ("interrupted", "failed"):
+    elif status in ("interrupted", "failed", "paused") or (status == "waiting" and not report["gates"]):
         say(f"Next:   nova resume {run_id}")
+    for gate in report["gates"]:
+        options = f" --gate {gate['id']}" * (len(report["gates"]) > 1) + " --input VALUE" * (gate["answer"] is not None)
+        say(f"\nGate in {gate['step']}: {gate['question']}\n{gate['details']}".rstrip())
+        say(f"Next:   nova approve {run_id}{options}, or nova reject")
 
 
 def _print_change(report: dict[str, Any]) -> None:

@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.ledger import Account
-from nova_actors.errors import Halt, ModelError, OverLimit, UsageError
-from nova_actors.remote import ActorLost
+from nova_actors.errors import ActorLost, Halt, ModelError, OverLimit, UsageError
 from nova_actors.workflow.context import Context
 
 T = TypeVar("T")
@@ -38,10 +37,18 @@ class Swarm(Generic[T]):
     async def run(self, context: Context) -> list[T]:
         """The results of the attempts that finished, in that order. An accepted one is the last."""
         lead = await context.actor(self.lead.name)
-        results: list[T] = await lead.call("work", self._lead, context.scope("swarm", self.lead.account))
-        return results
+        scope = context.scope("swarm", self.lead.account)
+        # Which attempts finish is a matter of timing, so that is journaled and a second pass follows it.
+        mark = scope.key.removeprefix(f"{context.key}:") + "-finished"
+        known, numbers = await context.peek(mark)
+        finished: dict[int, T] = await lead.call(
+            "work", self._lead, scope, numbers if known else range(1, self.attempts + 1)
+        )
+        if not known:
+            await context.keep(mark, numbers := list(finished))
+        return [finished[number] for number in numbers if number in finished]
 
-    async def _lead(self, context: Context) -> list[T]:
+    async def _lead(self, context: Context, numbers: Sequence[int]) -> dict[int, T]:
         turns = asyncio.Semaphore(self.width)
         finished: dict[int, T] = {}
         problems: list[BaseException] = []
@@ -61,7 +68,7 @@ class Swarm(Generic[T]):
                     for other in set(running) - {asyncio.current_task()}:
                         other.cancel()
 
-        running = [asyncio.create_task(follow(number)) for number in range(1, self.attempts + 1)]
+        running = [asyncio.create_task(follow(number)) for number in numbers]
         try:
             done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_EXCEPTION)
             for task in done:
@@ -71,13 +78,12 @@ class Swarm(Generic[T]):
             for task in running:
                 task.cancel()
             await context.close()
-        results = list(finished.values())
-        if not (results and self.accept(results[-1])):
+        if not any(map(self.accept, finished.values())):
             # Running out of budget, or an outage that stopped every attempt, can be mended and resumed.
             for problem in problems:
-                if isinstance(problem, Halt) or not results:
+                if isinstance(problem, Halt) or not finished:
                     raise problem
-        return results
+        return finished
 
     async def _dispatch(self, context: Context, number: int) -> T:
         turn, place = divmod(number - 1, len(self.workers))
@@ -86,7 +92,7 @@ class Swarm(Generic[T]):
         actors = actor_names(agent, self.width)
         worker = await context.actor(actors[turn % len(actors)])
         own = Account(f"attempt {number} of {context.key}", agent.attempt_budget)
-        scope = context.scope(f"attempt-{number}", agent.account, own)
+        scope = context.scope(f"attempt-{number}", own).acting_as(agent)
         result: T = await worker.call("work", self.task, scope, Attempt(number, agent, approach))
         return result
 

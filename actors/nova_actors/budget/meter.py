@@ -6,11 +6,11 @@ import random
 from collections.abc import Sequence
 
 from nova_actors.budget.ledger import RUN, Account
-from nova_actors.errors import Halt, OverLimit
+from nova_actors.errors import ActorLost, Halt, OverLimit
+from nova_actors.journal.recorder import Recorder
 from nova_actors.models.calls import FREE, Answer, Reply, Request, Usage
 from nova_actors.models.spec import ModelSpec
-from nova_actors.remote import ActorLost, Remote
-from nova_actors.workflow.recorder import Recorder
+from nova_actors.remote import Remote
 
 TRIES = 4
 MAX_WAIT_SECONDS = 60

@@ -1,10 +1,17 @@
 """Writes that survive a power cut."""
 
+import errno
 import fcntl
 import os
 import sys
 import tempfile
 from pathlib import Path
+
+DISK_FULL = "The disk is full. Make room, then resume the run."
+
+
+def is_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def sync(descriptor: int) -> None:

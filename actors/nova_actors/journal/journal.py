@@ -1,27 +1,51 @@
 """A run's records in order: read by anyone, appended to by one owner."""
 
+import contextlib
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nova_actors.errors import JournalDamaged, UsageError
-from nova_actors.journal.disk import sync_folder
+from nova_actors.journal.disk import is_full, sync_folder, write_whole
 from nova_actors.journal.records import ORIGIN, Json, Record, link, to_json
-from nova_actors.journal.segment import SegmentWriter, read_segment, segment_path
+from nova_actors.journal.segment import Segment, SegmentWriter, packed, repack, segment_path
 
-SEGMENT_BYTES = 4 * 1024 * 1024
+SEGMENT_BYTES = 1024 * 1024
 
 
-def read(folder: Path) -> Iterator[Record]:
+def segments(folder: Path) -> Iterator[tuple[int, Segment]]:
+    """Each segment, checked, with the number of its first record."""
     count, chain = 0, ORIGIN
-    for path in sorted(folder.glob("*.arrows")):
-        if path != segment_path(folder, count):
+    for name in sorted(name for name in (os.listdir(folder) if folder.is_dir() else ()) if name.endswith(".arrows")):
+        if (path := segment_path(folder, count)).name != name:
             raise JournalDamaged(f"{folder} lacks records from number {count}. Restore it from a backup.")
-        if records := read_segment(path, chain):
-            count, chain = count + len(records), records[-1].chain
-            yield from records
+        yield count, (segment := Segment(path, chain))
+        count, chain = count + len(segment), segment.chain_before(len(segment))
+
+
+def read(folder: Path, start: int = 0) -> Iterator[Record]:
+    return read_on(segments(folder), start)
+
+
+def read_on(found: Iterable[tuple[int, Segment]], start: int) -> Iterator[Record]:
+    for first, segment in found:
+        if start < first + len(segment):
+            yield from segment.records(max(start - first, 0))
+
+
+def create(folder: Path, entries: list[tuple[str, str, Json]]) -> None:
+    """Write a new journal whole. `folder` must exist."""
+    records: list[Record] = []
+    for entry in entries:
+        records.append(_record(records[-1].chain if records else ORIGIN, *entry))
+    write_whole(segment_path(folder, 0), packed(records))
+
+
+def _record(previous: bytes, kind: str, key: str, data: Json) -> Record:
+    fields = time.time_ns() // 1000, kind, key, to_json(data)
+    return Record(*fields, link(previous, *fields))
 
 
 class Lease:
@@ -64,34 +88,56 @@ class Journal:
     """Appends after the first `count` records. Nothing is durable, or may be acted on, until `commit`."""
 
     def __init__(self, lease: Lease, count: int, chain: bytes) -> None:
-        self._lease, self._count, self._chain = lease, count, chain
+        self._lease, self._chain = lease, chain
+        self.count = self._first = count
+        """How many records are on disk."""
         self._pending: list[Record] = []
         self._segment: SegmentWriter | None = None
+        self.disk_full = False
 
     def append(self, kind: str, key: str, data: Json) -> Record:
-        fields = time.time_ns() // 1000, kind, key, to_json(data)
-        self._chain = link(self._chain, *fields)
-        self._pending.append(record := Record(*fields, self._chain))
+        self._pending.append(record := _record(self._chain, kind, key, data))
+        self._chain = record.chain
         return record
 
     def commit(self) -> list[Record]:
         if not (records := self._pending):
             return []
-        if self._segment and self._segment.size > SEGMENT_BYTES:
-            self._close_segment()
-        # A new owner starts a new segment, so nothing that was once written is written over.
-        self._segment = self._segment or SegmentWriter(segment_path(self._lease.folder, self._count))
+        if not self._segment or (self._segment.size > SEGMENT_BYTES and not self.disk_full):
+            self._next_segment()
+        assert self._segment
         self._segment.commit(records)
-        self._pending, self._count = [], self._count + len(records)
+        self.disk_full |= self._segment.disk_full
+        self._pending, self.count = [], self.count + len(records)
         return records
 
-    def close(self) -> None:
+    def recent(self, start: int) -> list[Record]:
+        """The committed records from number `start`, if they are still in memory."""
+        records = self._segment.records if self._segment else []
+        return records[start - self.count :] if self.count - len(records) <= start < self.count else []
+
+    def close(self, *, compact: bool) -> None:
         try:
-            self._close_segment()
+            if self._segment:
+                self._segment.close(pack=compact)
+                for _, segment in segments(self._lease.folder) if compact and self._first else ():
+                    if not segment.is_packed:  # left by an earlier owner
+                        repack(segment.path, list(segment.records(0)))
         finally:
+            if not self.count:
+                with contextlib.suppress(OSError):
+                    self._lease.folder.rmdir()  # a run that was refused leaves no folder
             self._lease.release()
 
-    def _close_segment(self) -> None:
-        segment, self._segment = self._segment, None
-        if segment:
-            segment.close()
+    def _next_segment(self) -> None:
+        """A new owner starts a new segment too, so nothing that was once written is written over."""
+        full = self._segment
+        try:
+            self._segment = SegmentWriter(segment_path(self._lease.folder, self.count))
+        except OSError as error:
+            if not (full and is_full(error)):
+                raise
+            self.disk_full = True
+        else:
+            if full:
+                full.close(pack=True)

@@ -8,6 +8,7 @@ Json = Any
 
 FORMAT = 1
 ORIGIN = bytes(32)
+TAG = "$"  # marks a value that JSON has no form for
 
 to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 

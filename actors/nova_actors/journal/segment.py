@@ -1,19 +1,23 @@
-"""One file of a journal: an Arrow IPC stream with a record batch for each commit.
+"""One file of a journal: an Arrow IPC stream, named after the number of its first record.
 
-A segment is named after the number of its first record. While it is open, zeros follow the last
-batch, which Arrow reads as the end. A closed segment ends in Arrow's end-of-stream mark.
+A *loose* segment has a record batch for each commit. While it is open, zeros follow the last batch,
+which Arrow reads as the end; once closed it ends in Arrow's end-of-stream mark.
+
+A *packed* segment is a full or finished one rewritten as a single batch, followed by the end mark and
+a SHA-256 of the file. That lets a reader check it without decoding the rows it does not need.
 """
 
 import contextlib
+import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from nova_actors.errors import JournalDamaged, UsageError
-from nova_actors.journal.disk import sync, write_whole
+from nova_actors.journal.disk import is_full, sync, write_whole
 from nova_actors.journal.records import FORMAT, Record, link
 
 SCHEMA = pa.schema(
@@ -26,11 +30,14 @@ SCHEMA = pa.schema(
     },
     metadata={"nova.format": str(FORMAT)},
 )
-HEADER = SCHEMA.serialize().to_pybytes()
+TYPES = SCHEMA.types
+LOOSE_HEADER = SCHEMA.serialize().to_pybytes()
+PACKED_HEADER = SCHEMA.with_metadata(SCHEMA.metadata | {b"nova.packed": b"yes"}).serialize().to_pybytes()
 END = b"\xff\xff\xff\xff\0\0\0\0"
 # The start of any message. Text is UTF-8, which never holds 0xFF.
 MESSAGE = re.compile(rb"\xff{4}..\0\0[\x10-\x20]\0\0\0", re.DOTALL)
-ZEROS = bytes(256 * 1024)
+HEADROOM = bytes(256 * 1024)
+ROWS_AT_A_TIME = 64
 
 
 def segment_path(folder: Path, first: int) -> Path:
@@ -38,25 +45,43 @@ def segment_path(folder: Path, first: int) -> Path:
 
 
 def to_batch(records: Sequence[Record]) -> pa.RecordBatch:
-    columns = zip(zip(*records, strict=True), SCHEMA.types, strict=True)
-    return pa.RecordBatch.from_arrays([pa.array(column, kind) for column, kind in columns], schema=SCHEMA)
+    columns = map(pa.array, zip(*records, strict=True), TYPES)
+    return pa.RecordBatch.from_arrays(list(columns), schema=SCHEMA)
+
+
+def packed(records: Sequence[Record]) -> bytes:
+    content = b"".join([PACKED_HEADER, to_batch(records).serialize(), END])
+    return content + hashlib.sha256(content).digest()
 
 
 class SegmentWriter:
     def __init__(self, path: Path) -> None:
-        write_whole(path, HEADER)
+        write_whole(path, LOOSE_HEADER + HEADROOM + HEADROOM)
+        self.path = path
+        self.records: list[Record] = []
+        self.size, self._zeroed = len(LOOSE_HEADER), len(LOOSE_HEADER) + 2 * len(HEADROOM)
+        self.disk_full = False
+        """Set while there is still room for the work in flight, but no more should start."""
         self._file = os.open(path, os.O_WRONLY)
-        self.size = self._zeroed = len(HEADER)
 
     def commit(self, records: Sequence[Record]) -> None:
         message = to_batch(records).serialize()
         # Overwriting zeros changes no file metadata, which makes the sync a third faster.
-        while self._zeroed < self.size + len(message) + len(END):
-            self._zeroed += os.pwrite(self._file, ZEROS, self._zeroed)
-        self._write(message)
-
-    def close(self) -> None:
+        needed = self.size + len(message) + len(END)
         try:
+            while self._zeroed < needed + len(HEADROOM):
+                self._zeroed += os.pwrite(self._file, HEADROOM, self._zeroed)
+        except OSError as error:
+            if not is_full(error) or self._zeroed < needed:
+                raise
+            self.disk_full = True
+        self._write(message)
+        self.records += records
+
+    def close(self, *, pack: bool) -> None:
+        try:
+            if pack and self.records and repack(self.path, self.records):
+                return
             os.ftruncate(self._file, self.size + len(END))
             self._write(END)
         finally:
@@ -70,51 +95,89 @@ class SegmentWriter:
         self.size += written
 
 
-def read_segment(path: Path, chain: bytes) -> list[Record]:
+def repack(path: Path, records: Sequence[Record]) -> bool:
+    """Packing only saves room and time, so it is left undone where it cannot be written."""
+    try:
+        write_whole(path, packed(records))
+    except OSError:
+        return False
+    return True
+
+
+class Segment:
     """The records that continue `chain`. A commit torn by a crash is dropped; any other flaw is an error."""
-    records, whole = _parse(path, chain)
-    if not whole:
-        # An owner that wrote while we read can look like damage, but then a second look gets further.
-        records, before = _parse(path, chain)[0], len(records)
-        if len(records) == before:
-            raise JournalDamaged(
-                f"{path} is damaged at record {int(path.stem) + before}. Restore the file from a backup."
-            )
-    return records
 
+    def __init__(self, path: Path, chain: bytes) -> None:
+        self.path, self._start = path, chain
+        self._batch: pa.RecordBatch | None = None
+        self._records: list[Record] = []
+        content = path.read_bytes()
+        if content[-40:-32] == END and hashlib.sha256(memoryview(content)[:-32]).digest() == content[-32:]:
+            reader = pa.ipc.open_stream(content)
+            self._check_format(reader.schema)
+            self._batch = reader.read_next_batch()
+        elif not self._read_loose(content):
+            # An owner that wrote while we read can look like damage, but then a second look gets further.
+            found, self._records = len(self._records), []
+            self._read_loose(path.read_bytes())
+            if len(self._records) <= found:
+                raise self._damaged(found)
 
-def _parse(path: Path, chain: bytes) -> tuple[list[Record], bool]:
-    content = path.read_bytes()
-    source = pa.BufferReader(content)
-    records: list[Record] = []
-    good = 0  # the offset up to which everything checks
-    with contextlib.suppress(pa.ArrowException, OSError, ValueError):
-        reader = pa.ipc.open_stream(source)
-        _check_format(path, reader.schema)
-        good = source.tell()
-        for batch in reader:
-            rows = _rows(batch)
-            for row in rows:
-                if (chain := link(chain, *row[:4])) != row.chain:
-                    raise ValueError
-            records += rows
+    @property
+    def is_packed(self) -> bool:
+        return self._batch is not None
+
+    def __len__(self) -> int:
+        return len(self._records if self._batch is None else self._batch)
+
+    def chain_before(self, row: int) -> bytes:
+        if row == 0:
+            return self._start
+        return self._records[row - 1].chain if self._batch is None else bytes(self._batch[4][row - 1].as_py())
+
+    def records(self, start: int) -> Iterator[Record]:
+        if self._batch is None:
+            yield from self._records[start:]
+            return
+        chain = self.chain_before(start)
+        for first in range(start, len(self), ROWS_AT_A_TIME):
+            for row, record in enumerate(_rows(self._batch.slice(first, ROWS_AT_A_TIME)), first):
+                if (chain := link(chain, *record[:4])) != record.chain:
+                    raise self._damaged(row)
+                yield record
+
+    def _read_loose(self, content: bytes) -> bool:
+        source, chain = pa.BufferReader(content), self._start
+        good = 0  # the offset up to which everything checks
+        with contextlib.suppress(pa.ArrowException, OSError, ValueError):
+            reader = pa.ipc.open_stream(source)
+            self._check_format(reader.schema)
+            if not reader.schema.equals(SCHEMA, check_metadata=True):
+                return False
             good = source.tell()
-    rest = content[good:]
-    torn = good > 0 and not rest.endswith(END) and not MESSAGE.search(rest, 1)
-    return records, rest == END or torn
+            for batch in reader:
+                batch.validate(full=True)
+                rows = _rows(batch)
+                for row in rows:
+                    if None in row or (chain := link(chain, *row[:4])) != row.chain:
+                        raise ValueError
+                self._records += rows
+                good = source.tell()
+        rest = content[good:]
+        torn = good > 0 and not rest.endswith(END) and not MESSAGE.search(rest, 1)
+        return rest == END or torn
+
+    def _check_format(self, schema: pa.Schema) -> None:
+        version = (schema.metadata or {}).get(b"nova.format", b"")
+        if version.isdigit() and int(version) > FORMAT:
+            raise UsageError(f"{self.path} was written by a newer nova-ray. Upgrade to read it.")
+
+    def _damaged(self, row: int) -> JournalDamaged:
+        return JournalDamaged(
+            f"{self.path} is damaged at or after record {int(self.path.stem) + row}. Restore it from a backup."
+        )
 
 
 def _rows(batch: pa.RecordBatch) -> list[Record]:
-    batch.validate(full=True)
     time, *others = batch.columns
-    columns = [time.view(pa.int64()), *others]
-    if any(column.null_count for column in columns):
-        raise ValueError
-    return list(map(Record, *(column.to_pylist() for column in columns)))
-
-
-def _check_format(path: Path, schema: pa.Schema) -> None:
-    if int((schema.metadata or {}).get(b"nova.format", 0)) > FORMAT:
-        raise UsageError(f"{path} was written by a newer nova-ray. Upgrade to read it.")
-    if not schema.equals(SCHEMA, check_metadata=True):
-        raise ValueError
+    return list(map(Record, *(column.to_pylist() for column in (time.view(pa.int64()), *others))))

@@ -1,7 +1,9 @@
 """The folder that holds all runs."""
 
+import itertools
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -9,9 +11,18 @@ import platformdirs
 from nova_actors.errors import UsageError
 from nova_actors.journal import journal
 from nova_actors.journal.blobs import Blobs
+from nova_actors.journal.checkpoints import Checkpoints
+from nova_actors.journal.disk import sync_folder
 from nova_actors.journal.progress import Progress
+from nova_actors.journal.records import Json, Record
+from nova_actors.journal.workspace import Files, Workspace
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+CANCEL_REQUEST = "cancel"  # a file in a run's folder, by which any process asks its owner to cancel it
+
+
+def new_run_id() -> str:
+    return os.urandom(4).hex()
 
 
 class Store:
@@ -35,12 +46,12 @@ class Store:
 
     def run_ids(self) -> list[str]:
         """The runs that hold records, the last to be active first."""
-        folders = {segment.parent for segment in self.home.glob("runs/*/000000000000.arrows")}
+        folders = {segment.parent for segment in self.home.glob("runs/[!.]*/*.arrows")}
         return [folder.name for folder in sorted(folders, key=lambda folder: -folder.stat().st_mtime_ns)]
 
     def find(self, name: str) -> str:
         """The run that `name` stands for: its id, the start of one, or `last`."""
-        if any(self.folder(name).glob("*.arrows")):
+        if self._holds_records(name):
             return name
         known = self.run_ids()
         matches = known[:1] if name == "last" else [run_id for run_id in known if run_id.startswith(name)]
@@ -48,9 +59,42 @@ class Store:
             raise UsageError(f"{'Several runs match' if matches else 'There is no run'} {name!r}. See `nova runs`.")
         return matches[0]
 
+    def known(self, run_id: str) -> str:
+        if not self._holds_records(run_id):
+            raise UsageError(f"There is no run {run_id!r}. See `nova runs`.")
+        return run_id
+
+    def _holds_records(self, run_id: str) -> bool:
+        folder = self.folder(run_id)
+        return folder.is_dir() and any(name.endswith(".arrows") for name in os.listdir(folder))
+
+    def workspace(self, run_id: str) -> Workspace:
+        return Workspace(self.folder(run_id) / "workspace", self.blobs)
+
+    def create_run(self, run_id: str, entries: list[tuple[str, str, Json]], files: Files) -> None:
+        try:
+            (folder := self.folder(run_id)).mkdir()
+        except FileExistsError:
+            raise UsageError(f"There is already a run {run_id!r}. Choose another id.") from None
+        self.workspace(run_id).apply(files)
+        journal.create(folder, entries)
+        sync_folder(folder.parent)
+
+    def open(self, run_id: str, wanted: Callable[[Progress], bool]) -> tuple[Progress, Iterator[Record]]:
+        """The last checkpoint that is `wanted`, or else the run's beginning, and the records after it."""
+        folder = self.folder(run_id)
+        if progress := Checkpoints(folder).latest(wanted):
+            found = journal.segments(folder)
+            for first, segment in found:
+                if first < progress.count <= first + len(segment):
+                    if segment.chain_before(progress.count - first) == progress.chain:
+                        return progress, journal.read_on(itertools.chain([(first, segment)], found), progress.count)
+                    break
+        return Progress(), journal.read(folder)
+
     def load(self, run_id: str) -> Progress:
-        progress = Progress()
-        for record in journal.read(self.folder(run_id)):
+        progress, records = self.open(run_id, lambda _: True)
+        for record in records:
             progress.read(record)
         return progress
 

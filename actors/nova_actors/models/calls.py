@@ -14,6 +14,8 @@ class Request:
     max_tokens: int = 1024
     temperature: float | None = None
     stop: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    """The replies that are wanted. A local model can give no other."""
 
     @property
     def input_bound(self) -> int:

@@ -41,4 +41,4 @@ class Gateway(Actor):
             name, url, key = model.name, openai_url(self._env), self._env.get("OPENAI_API_KEY", "").strip()
         from nova_actors.models.provider import Provider
 
-        return Provider(str(model), name, url, key)
+        return Provider(str(model), name, url, key, local=model.provider == "local")

@@ -1,5 +1,7 @@
 """One try at one model, over the OpenAI chat protocol. Only the gateway imports this."""
 
+import json
+
 from openai import AsyncOpenAI
 from pydantic_ai import exceptions as api
 from pydantic_ai.direct import model_request
@@ -24,8 +26,8 @@ TIMEOUT_SECONDS = 600
 
 
 class Provider:
-    def __init__(self, label: str, name: str, url: str, key: str) -> None:
-        self._label, self._key = label, key
+    def __init__(self, label: str, name: str, url: str, key: str, *, local: bool) -> None:
+        self._label, self._key, self._local = label, key, local
         # The SDK's own retries would spend outside the ledger.
         client = AsyncOpenAI(base_url=url, api_key=key or "none", max_retries=0, timeout=TIMEOUT_SECONDS)
         provider = OpenAIProvider(openai_client=client)
@@ -40,6 +42,9 @@ class Provider:
             settings["temperature"] = request.temperature
         if request.stop:
             settings["stop_sequences"] = list(request.stop)
+        if request.choices and self._local:
+            literals = (json.dumps(choice, ensure_ascii=False) for choice in request.choices)
+            settings["extra_body"] = {"grammar": f"root ::= {' | '.join(literals)}"}
         try:
             response = await model_request(self._model, _messages(request), model_settings=settings, instrument=False)
         except api.AgentRunError as error:

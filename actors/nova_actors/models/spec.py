@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from nova_actors.errors import ModelUnavailable, UsageError
 from nova_actors.models.local.weights import EMBEDDED, ensure_weights
@@ -58,6 +58,15 @@ class ModelSpec:
             check_reachable(openai_url(env), "OPENAI_BASE_URL", "Start the model's server, or correct its URL.")
         elif not self.name:
             ensure_weights(EMBEDDED)
+
+
+def run_settings(model: str | None, budget: int | None) -> dict[str, Any]:
+    """Those of the two that are given, checked."""
+    if budget is not None and not (isinstance(budget, int) and budget > 0):
+        raise UsageError(f"The budget is {budget!r}. Give a whole number of tokens, above 0.")
+    return {
+        name: value for name, value in [("model", model and str(ModelSpec.parse(model))), ("budget", budget)] if value
+    }
 
 
 def openai_url(env: Mapping[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Opens a runtime. A module of its own, so that Ray starts while the rest is still being imported."""
 
+import contextvars
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +13,21 @@ from nova_cluster.local import ClusterError, LocalRay, join
 if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime
 
+loading = contextvars.ContextVar("loading", default=False)
+"""Set while a command reads a script for its workflow."""
 
-def connect(address: str | None = None, *, home: str | Path | None = None) -> "Runtime":
-    """Start a private local Ray, or join the cluster at `address`. Runs are stored under `home`."""
+
+class Loaded(BaseException):
+    """Ends such a script where it would begin to run the workflow itself."""
+
+
+def connect(address: str | None = None, *, home: str | Path | None = None, echo: bool = True) -> "Runtime":
+    """Start a private local Ray, or join the cluster at `address`. Runs are stored under `home`.
+
+    With `echo`, what steps print is shown here.
+    """
+    if loading.get():
+        raise Loaded
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         raise UsageError("This process is already connected to Ray. Close that connection first.")
     store = Store(home)
@@ -25,8 +38,10 @@ def connect(address: str | None = None, *, home: str | Path | None = None) -> "R
 
         if local:
             local.join()
+            if echo:
+                local.echo.start()
         elif address:
-            join(address)
+            join(address, echo=echo)
         return Runtime(store, local)
     except BaseException as error:
         if "ray" in sys.modules:

@@ -8,14 +8,15 @@ from typing import Any
 from nova_actors.agents.actor import Roster
 from nova_actors.budget.ledger import Account
 from nova_actors.budget.meter import Meter
-from nova_actors.errors import Halt, RunFailed
+from nova_actors.errors import ActorLost, Halt, RunFailed
+from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
+from nova_actors.journal.values import Values, digest
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.spec import ModelSpec
-from nova_actors.remote import ActorLost, Remote
-from nova_actors.workflow.recorder import Recorder
-from nova_actors.workflow.state import explain
-from nova_actors.workflow.values import Values, adapter
+from nova_actors.remote import Remote
+from nova_actors.workflow import types
+from nova_actors.workflow.types import adapter, explain
 from nova_sandbox.jobs import Execution, Job
 
 Reading = Callable[[Execution], Any]
@@ -58,18 +59,38 @@ class Effects:
             if flights:
                 await asyncio.wait([flight.task for flight in flights])
 
-    async def recall(self, key: str, kind: Any) -> tuple[bool, Any]:
+    async def peek(self, key: str, kind: Any) -> tuple[bool, Any]:
         effects = self._effects_at(key)
-        return (True, self._values.load(effects[key], adapter(kind))) if key in effects else (False, None)
+        return (True, types.load(self._values, effects[key], adapter(kind))) if key in effects else (False, None)
+
+    async def recall(self, key: str, kind: Any) -> tuple[bool, Any]:
+        """As `peek`, for an effect that is performed next if it is not found."""
+        self._recorder.check_room()
+        return await self.peek(key, kind)
 
     async def record(self, key: str, value: Any, kind: Any) -> None:
         self._effects_at(key)
         try:
-            stored = self._values.dump(value, adapter(kind))
+            stored = self._values.set_aside(types.dump(self._values, value, adapter(kind)))
         except ValueError as error:
-            raise RunFailed(f"The effect {key} has a bad result: {explain(error)}.") from None
+            name = key.rpartition(":")[2].rpartition("-")[0]
+            raise RunFailed(f"In step {key.partition(':')[0]}, {name} has a bad result: {explain(error)}.") from None
+        self._recorder.save_files(key)
         self._recorder.write("effect", key, stored)
         await self._recorder.commit()
+
+    async def names_under(self, prefix: str) -> set[str]:
+        return {key.removeprefix(prefix) for key in self._effects_at(prefix) if key.startswith(prefix)}
+
+    async def salt(self) -> str:
+        return str(self._recorder.progress.settings["salt"])
+
+    async def gate(self, key: str, asked: Json) -> Json:
+        found, decision = await self.recall(key, Any)
+        if not found:
+            self._recorder.write("gate", key, asked | {"id": digest(key)[:6]})
+            raise Halt("waiting", f"Waiting at a gate: {asked['question']}")
+        return decision
 
     async def ask(self, key: str, accounts: Sequence[Account], request: Request) -> Reply:
         await self._once(key, lambda: self._meter.ask(key, accounts, self._model(), request))
@@ -85,7 +106,7 @@ class Effects:
             await self.record(key, read(done), kind)
 
         await self._once(key, run)
-        return (await self.recall(key, kind))[1]
+        return (await self.peek(key, kind))[1]
 
     async def note(self, name: str, data: Json) -> None:
         if self._recorder.progress.notes.get(name) != (stored := self._values.encode(data)):
@@ -95,8 +116,8 @@ class Effects:
     async def store(self, content: bytes) -> str:
         return await asyncio.to_thread(self._values.blobs.put, content)
 
-    async def load(self, digest: str) -> bytes:
-        return await asyncio.to_thread(self._values.blobs.get, digest)
+    async def load(self, stored: str) -> bytes:
+        return await asyncio.to_thread(self._values.blobs.get, stored)
 
     async def actor(self, name: str) -> Remote:
         return self._roster.agent(name)
@@ -118,6 +139,7 @@ class Effects:
         """Perform an effect unless it is journaled. Those who ask for it meanwhile share the one flight."""
         if key in self._effects_at(key):
             return
+        self._recorder.check_room()
         flights = self._flights[key.partition(":")[0]]
         if key in flights and flights[key].task.cancelling():
             await asyncio.wait([flights[key].task])

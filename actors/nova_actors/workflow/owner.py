@@ -1,106 +1,205 @@
 """The actor that owns runs: their schedulers and their journals. It runs where the store is."""
 
 import asyncio
+import contextlib
+import itertools
+import secrets
+import tempfile
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
-from pydantic import BaseModel
+from ray import cloudpickle
 
 from nova_actors.agents.actor import Roster
-from nova_actors.errors import Halt, NovaError, RunFailed, RunPaused, UsageError
+from nova_actors.errors import Halt, NovaError, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
+from nova_actors.journal import journal
+from nova_actors.journal.disk import DISK_FULL, is_full
+from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json, Record
-from nova_actors.journal.store import Store
+from nova_actors.journal.store import CANCEL_REQUEST, Store
+from nova_actors.journal.values import Values, digest
 from nova_actors.remote import Actor, Remote
 from nova_actors.workflow.context import Link
 from nova_actors.workflow.effects import Effects
+from nova_actors.workflow.fingerprint import describe_changes
 from nova_actors.workflow.graph import Workflow
-from nova_actors.workflow.recorder import Recorder
-from nova_actors.workflow.scheduler import Scheduler
-from nova_actors.workflow.values import Values
+from nova_actors.workflow.placement import Placement
+from nova_actors.workflow.replay import RecordedEffects, Replay, Tape, replay
+from nova_actors.workflow.routes import Routes
+from nova_actors.workflow.scheduler import Engine, Scheduler
 
 NAME = "nova.owner"
 DEFAULTS = {"model": "local", "budget": 400_000}
+CANCEL_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class OwnedRun:
     recorder: Recorder
-    effects: Effects
     task: asyncio.Task[Any]
 
 
 class Owner(Actor):
-    def __init__(self, store: Store, gateway: Remote) -> None:
+    def __init__(self, name: str, store: Store, gateway: Remote) -> None:
         self._store, self._roster = store, Roster(gateway)
         self._values = Values(store.blobs)
-        self._self = Remote(NAME, ray.get_runtime_context().current_actor)
+        self._self = Remote(name, ray.get_runtime_context().current_actor)
         self._runs: dict[str, OwnedRun] = {}
+        self._effects: dict[str, Effects] = {}  # of runs and of replays
+        self._results: dict[str, asyncio.Task[Any]] = {}  # by ticket, until they are fetched
+
+    async def unpack(self, method: str, arguments: bytes) -> Any:
+        """Workflows arrive as bytes, so that one which cannot be loaded here is an error like any other."""
+        try:
+            args = cloudpickle.loads(arguments)
+        except ImportError as error:
+            raise UsageError(f"Ray cannot load the workflow: {error}. Make it importable before connecting.") from None
+        return await getattr(self, method)(*args)
 
     async def warm(self, agents: list[str]) -> None:
         self._roster.sandbox()
         for name in agents:
             self._roster.agent(name)
 
-    async def start(self, run_id: str, flow: Workflow[Any], initial: BaseModel | None, settings: Json) -> None:
-        if run_id in self._runs and not self._runs[run_id].task.done():
-            return
-        recorder = Recorder(self._store, run_id)
-        try:
-            progress = recorder.progress
-            if (recorded := progress.settings.get("workflow", flow.name)) != flow.name:
-                raise UsageError(f"Run {run_id} belongs to the workflow {recorded!r}. Choose another run id.")
-            if progress.status != "done":
-                recorder.write("start", "", DEFAULTS | progress.settings | settings | {"workflow": flow.name})
-            effects = Effects(recorder, self._values, self._roster)
-            scheduler = Scheduler(flow, recorder, self._values, effects, Link(run_id, self._self, effects))
-            if not progress.frames:
-                scheduler.enter(initial)
-            recorder.flush()
-        except BaseException:
-            recorder.close()
-            raise
-        self._runs[run_id] = OwnedRun(recorder, effects, asyncio.create_task(_drive(scheduler, recorder)))
+    async def start(self, run_id: str, flow: Workflow[Any], initial: Any, settings: Json) -> tuple[str, list[str]]:
+        """Returns a ticket for the result, and how the code has changed since the run was last started."""
+        changes: list[str] = []
+        if run_id not in self._runs:
+            with contextlib.ExitStack() as on_failure:
+                recorder = on_failure.enter_context(Recorder(self._store, run_id))
+                changes = describe_changes(recorder.progress.settings.get("code", {}), settings["code"])
+                scheduler = self._begin(run_id, recorder, flow, initial, settings)
+                on_failure.pop_all()
+            self._runs[run_id] = OwnedRun(recorder, asyncio.create_task(self._drive(run_id, scheduler, recorder)))
+        self._results[ticket := secrets.token_hex(8)] = self._runs[run_id].task
         await asyncio.sleep(0)  # a task that is cancelled before it starts would not close its journal
+        return ticket, changes
 
-    async def result(self, run_id: str) -> Any:
-        return await asyncio.shield(self._runs[run_id].task)
+    def _begin(self, run_id: str, recorder: Recorder, flow: Workflow[Any], initial: Any, settings: Json) -> Scheduler:
+        progress = recorder.progress
+        _check_workflow(run_id, progress.settings, flow)
+        given = _given_fields(initial)
+        for name, value in given.items():
+            if progress.settings.get("input", {}).get(name, value) != value:
+                raise UsageError(f"Run {run_id} began with another {name!r}. Give a new run_id, or no state to resume.")
+        if progress.status == "cancelled":
+            raise RunCancelled(f"{progress.reason} Fork or rewind run {run_id} to go on from it.")
+        crashed = progress.count and progress.status == "running"
+        if crashed or (progress.files and not recorder.workspace.folder.exists()):
+            recorder.workspace.restore(progress.files)
+        scheduler = self._scheduler(run_id, flow, recorder, Effects(recorder, self._values, self._roster))
+        entry = scheduler.changes(lambda: initial)  # before anything is written: bad input leaves no trace
+        if not progress.frames:
+            settings |= {"input": given, "salt": secrets.token_hex(8)}
+        if progress.status != "done":
+            news = {name: value for name, value in settings.items() if progress.settings.get(name) != value}
+            recorder.write("start", "", news if progress.settings else DEFAULTS | news)
+            scheduler.enter(entry)
+            recorder.flush()
+        return scheduler
+
+    def _scheduler(self, name: str, flow: Workflow[Any], recorder: Recorder, effects: Effects) -> Scheduler:
+        self._effects[name] = effects
+        link = Link(name.partition("@")[0], name, recorder.workspace.folder, self._self, effects)
+        return Scheduler(Engine(recorder, self._values, effects, Placement(self._roster), link), Routes(flow))
+
+    async def _drive(self, run_id: str, scheduler: Scheduler, recorder: Recorder) -> Any:
+        request = self._store.folder(run_id) / CANCEL_REQUEST
+        watching = asyncio.create_task(_cancel_on(request, self._runs[run_id].task))
+        try:
+            with recorder:
+                try:
+                    if request.exists() and recorder.progress.status != "done":
+                        raise asyncio.CancelledError
+                    state = await scheduler.run()
+                except BaseException as error:
+                    status, failure = _ending(error, cancelled=request.exists())
+                    recorder.write(
+                        "stop", "", {"status": status, "reason": str(failure).encode(errors="replace").decode()}
+                    )
+                    request.unlink(missing_ok=True)
+                    raise failure from None
+                if recorder.progress.status != "done":
+                    recorder.write("stop", "", {"status": "done", "reason": ""})
+                return state
+        except OSError as error:  # not even the stop could be written
+            raise _ending(error, cancelled=False)[1] from None
+        finally:
+            watching.cancel()
+            del self._runs[run_id], self._effects[run_id]
+
+    async def result(self, ticket: str) -> Any:
+        return await asyncio.shield(self._results.pop(ticket))
 
     async def since(self, run_id: str, cursor: int) -> list[Record]:
-        return await self._runs[run_id].recorder.since(cursor)
+        """The committed records from number `cursor` on, once there are any. None after the run stops."""
+        while (run := self._runs.get(run_id)) and cursor >= run.recorder.journal.count:
+            run.recorder.news.clear()
+            await run.recorder.news.wait()
+        recent = run.recorder.journal.recent(cursor) if run else []
+        return recent or list(itertools.islice(journal.read(self._store.folder(run_id), cursor), 10_000))
+
+    async def replay(self, run_id: str, flow: Workflow[Any]) -> Replay:
+        with tempfile.TemporaryDirectory() as scratch:
+            tape = Tape(self._store, run_id, Path(scratch, "workspace"))
+            _check_workflow(run_id, tape.progress.settings, flow)
+            name = f"{run_id}@{secrets.token_hex(4)}"
+            try:
+                return await replay(
+                    self._scheduler(name, flow, tape, RecordedEffects(tape, self._values, self._roster)), tape
+                )
+            finally:
+                del self._effects[name]
 
     async def interrupt(self) -> None:
         """Stop every run where it is, with its calls settled."""
         if running := [run.task for run in self._runs.values() if run.task.cancel()]:
             await asyncio.wait(running, timeout=5)
 
-    async def effect(self, run_id: str, method: str, *args: Any) -> Any:
-        if (run := self._runs[run_id]).task.done():
-            raise Halt("interrupted", f"Run {run_id} has stopped.")
-        return await getattr(run.effects, method)(*args)
+    async def effect(self, name: str, method: str, *args: Any) -> Any:
+        if name not in self._effects:
+            raise Halt("interrupted", f"Run {name} has stopped.")
+        return await getattr(self._effects[name], method)(*args)
 
 
-async def _drive(scheduler: Scheduler[Any], recorder: Recorder) -> Any:
-    status, reason = "done", ""
-    try:
-        return await scheduler.run()
-    except asyncio.CancelledError:
-        status, reason = "interrupted", "The run was interrupted."
-        raise RunPaused(reason) from None
-    except Halt as halt:
-        status, reason = halt.status, halt.reason
-        raise RunPaused(reason) from None
-    except Exception as error:
-        failure = error if isinstance(error, NovaError) else RunFailed(f"{type(error).__name__}: {error}")
-        status, reason = "failed", str(failure)
-        if cause := error.__cause__ if failure is error else error:
-            failure.add_note("".join(traceback.format_exception(cause)))
-        raise failure from None
-    finally:
-        try:
-            if recorder.progress.status != "done":
-                recorder.write("stop", "", {"status": status, "reason": reason.encode(errors="replace").decode()})
-            recorder.flush()
-        finally:
-            recorder.close()
+def _check_workflow(run_id: str, settings: Json, flow: Workflow[Any]) -> None:
+    if (recorded := settings.get("workflow", flow.name)) != flow.name:
+        raise UsageError(f"Run {run_id} belongs to the workflow {recorded!r}. Choose another run id.")
+
+
+def _given_fields(initial: Any) -> dict[str, str]:
+    """Hashes of the fields that the caller set. Defaults are left out: one may be a fresh id or time."""
+    given = (
+        initial
+        if isinstance(initial, dict)
+        else {n: getattr(initial, n) for n in getattr(initial, "model_fields_set", ())}
+    )
+    return {name: digest(value)[:10] for name, value in given.items()}
+
+
+async def _cancel_on(request: Path, task: asyncio.Task[Any]) -> None:
+    while not request.exists():
+        await asyncio.sleep(CANCEL_POLL_SECONDS)
+    task.cancel()
+
+
+def _ending(error: BaseException, *, cancelled: bool) -> tuple[str, NovaError]:
+    """The status that an error leaves a run in, and what to tell its caller."""
+    match error:
+        case asyncio.CancelledError() if cancelled:
+            return "cancelled", RunCancelled("The run was cancelled.")
+        case asyncio.CancelledError():
+            return "interrupted", RunPaused("The run was interrupted.", "interrupted")
+        case Rejected():
+            return "cancelled", RunCancelled(str(error))
+        case Halt():
+            return error.status, RunPaused(error.reason, error.status)
+    if is_full(error):
+        return "paused", RunPaused(DISK_FULL, "paused")
+    failure = error if isinstance(error, NovaError) else RunFailed(f"{type(error).__name__}: {error}")
+    if cause := error.__cause__ if failure is error else error:
+        failure.add_note("".join(traceback.format_exception(cause)))
+    return "failed", failure

@@ -1,90 +1,137 @@
 """A program's connection to Ray, and its handles on runs."""
 
 import contextlib
+import itertools
+import logging
 import os
-import secrets
-from collections.abc import Generator, Iterator
-from typing import Any, Generic, Self, TypeVar
+import pickle
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import ray
 from pydantic import BaseModel
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from nova_actors.errors import NovaError, UsageError
+from nova_actors.errors import ActorLost, NovaError, RunFailed, UsageError
+from nova_actors.history.runs import Runs
 from nova_actors.journal.records import Record
-from nova_actors.journal.store import Store
+from nova_actors.journal.store import Store, new_run_id
 from nova_actors.models.gateway import Gateway
-from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec
-from nova_actors.remote import Remote
-from nova_actors.workflow.graph import Routes, Workflow
+from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec, run_settings
+from nova_actors.remote import Remote, pickled
+from nova_actors.workflow.fingerprint import fingerprint
+from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.owner import NAME, Owner
+from nova_actors.workflow.replay import Replay
+from nova_actors.workflow.routes import Routes
 from nova_cluster.local import LocalRay
+
+if TYPE_CHECKING:
+    from ray.dag import DAGNode
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T")
 
 
 class Run(Generic[T]):
-    def __init__(self, run_id: str, owner: Remote) -> None:
-        self.id, self._owner = run_id, owner
+    def __init__(self, run_id: str, changes: list[str], owner: Remote, outcome: Any, finish: Callable[[], T]) -> None:
+        self.id = run_id
+        self.changes = changes
+        """How the workflow's code differs from when this run was last started."""
+        self._owner, self._outcome, self._finish = owner, outcome, finish
 
     def result(self) -> T:
-        """The final state. Raises `RunFailed` or `RunPaused` if the run stopped short of its end."""
-        state: T = self._owner.call_blocking("result", self.id)
-        return state
+        """The final state. Raises `RunPaused`, `RunFailed` or `RunCancelled` if the run stopped short of it."""
+        return self._finish()
 
     def __await__(self) -> Generator[Any, None, T]:
-        return self._owner.call("result", self.id).__await__()
+        return self._result().__await__()
 
-    def follow(self) -> Iterator[list[Record]]:
-        """The run's records from its first, in batches as they are committed, until it stops."""
-        cursor = 0
-        while records := self._owner.call_blocking("since", self.id, cursor):
+    async def _result(self) -> T:
+        with contextlib.suppress(ray.exceptions.RayError):
+            await self._outcome
+        return self.result()
+
+    def follow(self, cursor: int = 0) -> Iterator[list[Record]]:
+        """The run's records from number `cursor`, in batches as they are committed, until it stops."""
+        while records := self._owner.get(self._owner.send("since", self.id, cursor)):
             cursor += len(records)
             yield records
 
 
 class Runtime:
     def __init__(self, store: Store, local: LocalRay | None) -> None:
-        self.store, self.local = store, local
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self.store, self.local, self.runs = store, local, Runs(store.home)
+        self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         env = {name: os.environ[name] for name in PROVIDER_VARIABLES if name in os.environ}
-        self._gateway = Remote.start(Gateway, "nova.gateway", env, scheduling_strategy=here)
-        self._owner = Remote.start(Owner, NAME, store, self._gateway, scheduling_strategy=here, max_restarts=0)
+        self._gateway = Remote.start(Gateway, "nova.gateway", env, scheduling_strategy=self._here)
+        self._owners = itertools.count(1)
+        self._owner = self._new_owner()
 
+    def _new_owner(self) -> Remote:
+        name = NAME if (number := next(self._owners)) == 1 else f"{NAME}-{number}"
+        options = {"scheduling_strategy": self._here, "max_restarts": 0}
+        return Remote.start(Owner, name, name, self.store, self._gateway, **options)
+
+    @overload
     def start(
         self,
         flow: Workflow[S],
-        state: S | None = None,
+        state: S | Mapping[str, object] | None = None,
         *,
         run_id: str | None = None,
         model: str | None = None,
         budget: int | None = None,
-    ) -> Run[S]:
+    ) -> Run[S]: ...
+    @overload
+    def start(self, flow: "DAGNode", state: Any = None, *, run_id: str | None = None) -> Run[Any]: ...
+    def start(
+        self,
+        flow: Any,
+        state: Any = None,
+        *,
+        run_id: str | None = None,
+        model: str | None = None,
+        budget: int | None = None,
+    ) -> Run[Any]:
         """Start a run, or resume the one with this id. `budget` is its total, in tokens."""
-        Routes(flow)
-        run_id = run_id or secrets.token_hex(4)
-        settings: dict[str, object] = {}
-        if model:
-            spec = ModelSpec.parse(model)
-            self._gateway.send("open", spec)  # loads while the first steps run
-            settings["model"] = str(spec)
-        if budget is not None:
-            if not isinstance(budget, int) or budget < 1:
-                raise UsageError(f"The budget is {budget!r}. Give a whole number of tokens, above 0.")
-            settings["budget"] = budget
-        self._owner.call_blocking("start", run_id, flow, state, settings)
-        return Run(run_id, self._owner)
+        flow, state, shape = _as_workflow(flow, state)
+        self._check_resources(Routes(flow))
+        settings = run_settings(model, budget) | {"workflow": flow.name, "code": fingerprint(flow)}
+        settings |= {"source": flow.source and flow.source | {"folder": os.getcwd()}}
+        run_id = run_id or new_run_id()
+        ticket, changes = self._ship("start", run_id, flow, state, settings)
+        if changes:
+            logging.getLogger("nova_ray").warning("The code of run %s has changed: %s.", run_id, ", ".join(changes))
+        owner = self._owner
+        outcome = owner.send("result", ticket)
 
-    def warm(self, agents: list[str]) -> None:
-        """Start the sandbox host and these agents' actors ahead of their first use."""
+        def finish() -> Any:
+            try:
+                return shape(owner.get(outcome))
+            except ActorLost:
+                raise RunFailed(f"The process that ran {run_id} died. Start the run again to resume it.") from None
+            finally:
+                self._catch_up()
+
+        return Run(run_id, changes, owner, outcome, finish)
+
+    def replay(self, flow: Workflow[Any], run_id: str) -> Replay:
+        """Run the steps again against the journal. No model is called and no effect is repeated."""
+        found: Replay = self._ship("replay", self.store.known(run_id), flow)
+        self._catch_up()
+        return found
+
+    def warm(self, agents: list[str], model: str) -> None:
+        """Start the model, the sandbox host and these agents' actors ahead of their first use."""
+        self._gateway.send("open", ModelSpec.parse(model))
         self._owner.send("warm", agents)
 
     def close(self) -> None:
         """Interrupt the runs that are still going, and stop the Ray that `connect` started."""
         try:
             with contextlib.suppress(NovaError):
-                self._owner.call_blocking("interrupt")
+                self._owner.get(self._owner.send("interrupt"))
         finally:
             ray.shutdown()
             if self.local:
@@ -95,3 +142,45 @@ class Runtime:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _ship(self, method: str, *args: Any) -> Any:
+        try:
+            content = pickled(args)
+        except (TypeError, pickle.PicklingError) as error:
+            raise UsageError(
+                f"The workflow cannot be sent to Ray: {error}. Open locks, files and clients inside its steps."
+            ) from None
+        try:
+            return self._owner.get(self._owner.send("unpack", method, content))
+        except ActorLost:  # a step can take its process down. The runs that it owned are in their journals
+            self._owner = self._new_owner()
+            return self._owner.get(self._owner.send("unpack", method, content))
+
+    def _catch_up(self) -> None:
+        if self.local:
+            self.local.echo.drain()
+
+    def _check_resources(self, routes: Routes) -> None:
+        """A cluster may grow to offer a resource. A local Ray would wait for ever."""
+        for step in routes.flow.steps.values():
+            for name, amount in (step.resources or {}).items():
+                if self.local and amount > (offered := ray.cluster_resources().get(name, 0)):
+                    raise UsageError(
+                        f"Step {step.name!r} needs {amount:g} of {name!r}, and this machine has {offered:g}."
+                    )
+        for nested in routes.nested.values():
+            self._check_resources(nested)
+
+
+def _as_workflow(flow: Any, state: Any) -> tuple[Workflow[Any], Any, Callable[[Any], Any]]:
+    """The workflow, its initial state, and how its final state becomes the result."""
+    if isinstance(flow, Workflow):
+        return flow, dict(state) if isinstance(state, Mapping) else state, lambda final: final
+    from ray.dag import DAGNode, MultiOutputNode
+
+    from nova_actors.workflow.dag import to_workflow
+
+    if not isinstance(flow, DAGNode):
+        raise UsageError(f"Cannot start a {type(flow).__name__}. Give a Workflow, or a graph built with .bind().")
+    several = isinstance(flow, MultiOutputNode)
+    return *to_workflow(flow, state), lambda final: list(final.results) if several else final.results[0]

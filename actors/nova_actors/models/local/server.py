@@ -23,6 +23,7 @@ async def start_server(path: str, window: int) -> LocalServer:
         *(sys.executable, "-P", "-m", __name__),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
         # Threads that spin while they wait run at a fifth of the speed once another process is busy.
         env={"GOMP_SPINCOUNT": "1000", **os.environ},
     )

@@ -1,11 +1,12 @@
-"""Turns values into JSON for the journal, and back. A value that would not come back the same is refused."""
+"""Turns values into JSON for the journal, and back."""
 
 import base64
 import dataclasses
 import datetime
 import decimal
 import enum
-import functools
+import hashlib
+import json
 import math
 import pathlib
 import uuid
@@ -13,12 +14,10 @@ import zoneinfo
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter
+from nova_actors.journal import columnar
+from nova_actors.journal.blobs import Blobs, MemoryBlobs
+from nova_actors.journal.records import TAG, Json, to_json
 
-from nova_actors.journal.blobs import Blobs
-from nova_actors.journal.records import Json
-
-TAG = "$"
 INLINE_BYTES = 64 * 1024
 COLLECTIONS: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 WRITTEN_AS_TEXT: dict[type, Callable[[str], Any]] = {
@@ -37,30 +36,17 @@ class Unstorable(ValueError):
     pass
 
 
-def new_adapter(annotation: Any) -> TypeAdapter[Any]:
-    try:
-        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
-    except PydanticUserError:  # models and dataclasses bring their own configuration
-        return TypeAdapter(annotation)
-
-
-adapter: Callable[[Any], TypeAdapter[Any]] = functools.lru_cache(maxsize=1024)(new_adapter)
-
-
 class Values:
-    """Classes are never named in the journal. The declared type rebuilds them from plain data."""
+    """Classes are never named in the journal. A declared type rebuilds them from plain data."""
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
 
-    def dump(self, value: Any, declared: TypeAdapter[Any]) -> Json:
-        stored = self.encode(value)
-        if not same(value, back := self.load(stored, declared)):
-            raise Unstorable(f"{value!r:.80} would come back from the journal as {back!r:.80}. Declare its exact type")
+    def set_aside(self, stored: Json) -> Json:
+        """A reference to the value if it is large, so that it is stored once however many records hold it."""
+        if type(stored) in (list, dict) and len(text := to_json(stored)) > INLINE_BYTES:
+            return {TAG: "json", "of": self.blobs.put(text.encode())}
         return stored
-
-    def load(self, stored: Json, declared: TypeAdapter[Any]) -> Any:
-        return declared.validate_python(self.decode(stored), by_name=True, by_alias=False, strict=False)
 
     def encode(self, value: Any) -> Json:
         kind = type(value)
@@ -76,7 +62,7 @@ class Values:
             if TAG not in value and all(type(key) is str and _is_text(key) for key in value):
                 return {key: self.encode(item) for key, item in value.items()}
             return {TAG: "dict", "of": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
-        if isinstance(value, BaseModel):
+        if hasattr(kind, "__pydantic_root_model__"):
             return self.encode(dict(value)["root"] if value.__pydantic_root_model__ else dict(value))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return self.encode({f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init})
@@ -103,6 +89,14 @@ class Values:
             return {TAG: "timedelta", "of": [value.days, value.seconds, value.microseconds]}
         if kind in WRITTEN_AS_TEXT:
             return {TAG: kind.__name__, "of": str(value)}
+        if columnar.is_columnar(value):
+            try:
+                content, layout = columnar.to_file(value)
+            except ValueError as error:
+                raise Unstorable(error) from None
+            if layout and layout["shape"] is None:  # one number needs no file
+                return {TAG: "columnar", "of": [self.encode(bytes(content)), layout]}
+            return {TAG: "columnar", "of": [{TAG: "blob", "of": self.blobs.put(content)}, layout]}
         raise Unstorable(f"a {kind.__name__} cannot be journaled. Use plain data, a dataclass or a pydantic model")
 
     def decode(self, stored: Json) -> Any:
@@ -123,6 +117,10 @@ class Values:
                 return base64.b64decode(content)
             case "blob":
                 return self.blobs.get(content)
+            case "json":
+                return self.decode(json.loads(self.blobs.get(content)))
+            case "columnar":
+                return columnar.from_file(*content)
             case "datetime":
                 moment = datetime.datetime.fromisoformat(content[0]).replace(fold=content[2])
                 return moment.replace(tzinfo=zoneinfo.ZoneInfo(content[1])) if content[1] else moment
@@ -140,19 +138,14 @@ def _is_text(value: str) -> bool:
     return True
 
 
-def same(one: Any, other: Any) -> bool:
-    """Equal, and of the same type all the way down."""
-    if one is other:
-        return True
-    if type(one) is not type(other):
-        return type(one) is int and type(other) is float and one == other  # as in `seconds: float = 0`
-    if isinstance(one, list | tuple):
-        return len(one) == len(other) and all(map(same, one, other))
-    if isinstance(one, dict):
-        return same(list(one.items()), list(other.items()))
-    if isinstance(one, BaseModel):
-        private = one.__pydantic_private__, other.__pydantic_private__
-        return same(dict(one), dict(other)) and same(*private)
-    if dataclasses.is_dataclass(one):
-        return all(same(getattr(one, f.name), getattr(other, f.name)) for f in dataclasses.fields(one))
-    return bool(one == other or (one != one and other != other))
+def digest(*parts: Any) -> str:
+    """A hash that is the same in every process. An object that is not data, such as a client, counts by its type."""
+    return hashlib.sha256(to_json(Hashing(MemoryBlobs()).encode(list(parts))).encode()).hexdigest()[:24]
+
+
+class Hashing(Values):
+    def encode(self, value: Any) -> Json:
+        try:
+            return super().encode(value)
+        except Unstorable:
+            return type(value).__name__

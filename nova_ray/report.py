@@ -27,6 +27,8 @@ def report(run_id: str, progress: Progress) -> dict[str, Json]:
         "model": progress.settings.get("model"),
         "model_calls": ledger.calls,
         "started": datetime.datetime.fromtimestamp(progress.started / 1e6, datetime.UTC).isoformat(timespec="seconds"),
+        "gates": progress.open_gates(),
+        "parent": progress.settings.get("parent"),
         "seconds": round(progress.active / 1e6, 2),
     }
     return document | (_build(progress) if document["workflow"] == WORKFLOW else {"state": progress.state})

@@ -1,0 +1,1 @@
+"""Stored runs: reading, answering, forking and tidying them. None of it needs Ray."""

@@ -1,0 +1,65 @@
+"""Exporting and deleting runs."""
+
+import contextlib
+import itertools
+import re
+import shutil
+import time
+from pathlib import Path
+
+from nova_actors.journal import journal
+from nova_actors.journal.segment import SCHEMA, to_batch
+from nova_actors.journal.store import Store
+
+DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
+NESTED = re.compile(r'"json","of":"([0-9a-f]{64})"')
+ROWS_PER_GROUP = 65_536
+
+
+def export(store: Store, run_id: str, path: Path) -> None:
+    import pyarrow.parquet
+
+    records = journal.read(store.folder(run_id))
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with pyarrow.parquet.ParquetWriter(draft, SCHEMA, compression="zstd") as writer:
+            while group := list(itertools.islice(records, ROWS_PER_GROUP)):
+                writer.write_batch(to_batch(group))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def prune(store: Store, run_ids: list[str]) -> int:
+    """A fork holds its own copy of where it began, so deleting its parent takes nothing that it needs."""
+    freed = 0
+    for run_id in dict.fromkeys(run_ids):
+        lease = journal.Lease(folder := store.folder(run_id))
+        try:
+            freed += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
+            # In one move, so that a crash leaves no half of a run.
+            shutil.rmtree(folder.rename(folder.with_name(f".pruned-{run_id}-{time.time_ns()}")))
+        finally:
+            lease.release()
+    return freed + _drop_unused_blobs(store)
+
+
+def _drop_unused_blobs(store: Store) -> int:
+    used: set[str] = set()
+    cutoff = time.time_ns()
+    for run_id in store.run_ids():
+        folder = store.folder(run_id)
+        owned = journal.is_owned(folder)
+        for record in journal.read(folder):
+            if owned:  # it may have stored a value whose record is still to come
+                cutoff = min(cutoff, (record.time - 1_000_000) * 1000)
+            used.update(DIGEST.findall(record.data))
+            for digest in NESTED.findall(record.data):
+                used.update(DIGEST.findall(store.blobs.get(digest).decode()))
+    freed = 0
+    for path in store.blobs.folder.glob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.name not in used and (status := path.stat()).st_mtime_ns < cutoff - 20_000_000:
+                path.unlink()
+                freed += status.st_size
+    return freed

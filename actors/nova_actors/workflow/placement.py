@@ -1,0 +1,109 @@
+"""Runs a step's function where it belongs: in the owner, on an agent, or in a Ray task."""
+
+import asyncio
+import functools
+import inspect
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+from pydantic import BaseModel
+from ray import cloudpickle
+
+from nova_actors.agents.actor import Roster
+from nova_actors.errors import ActorLost, Halt
+from nova_actors.remote import THREADS, Outcome, portable, unwrap, wait_for
+from nova_actors.workflow.context import BlockingContext, Context
+from nova_actors.workflow.graph import Step
+from nova_actors.workflow.types import AS_STORED
+
+KILLABLE = {"CPU": 0.25}  # bounds the processes that a fan-out of steps with a timeout can start
+
+
+def runs_in_task(step: Step) -> bool:
+    """A blocking function can be stopped at its timeout only by ending its process."""
+    return bool(step.resources or (step.timeout and not step.is_async))
+
+
+def runs_elsewhere(step: Step) -> bool:
+    return bool(step.agent) or runs_in_task(step)
+
+
+async def call_here(function: Callable[..., Any], value: object, context: Context | None, timeout: float | None) -> Any:
+    try:
+        if not inspect.iscoroutinefunction(function):
+            loop = asyncio.get_running_loop()
+            args = [BlockingContext(context, loop)] if context else []
+            return await loop.run_in_executor(THREADS, _call_blocking, function, value, *args)
+        call = function(value, context) if context else function(value)
+        if not timeout:
+            return await call
+        try:
+            async with asyncio.timeout(timeout) as limit:
+                return await call
+        except TimeoutError as error:
+            raise _timed_out(timeout) if limit.expired() else error from None
+    except SystemExit as leaving:
+        raise RuntimeError(f"it called sys.exit({leaving.code!r})") from None
+
+
+def _call_blocking(function: Callable[..., Any], *args: object) -> Any:
+    try:
+        return function(*args)
+    except StopIteration as error:  # a future cannot carry this one, and would never finish
+        raise RuntimeError("it raised StopIteration") from error
+
+
+class Placement:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._shipped: dict[int, bytes] = {}
+
+    async def call(self, step: Step, model: type[BaseModel] | None, value: object, context: Context | None) -> Any:
+        """With `model`, `value` is the state as plain data: pickling a class takes longer than the call."""
+        if id(step) not in self._shipped:
+            self._shipped[id(step)] = cloudpickle.dumps((step.function, model))
+        args = self._shipped[id(step)], value, context, step.timeout
+        if step.performer and not runs_in_task(step):
+            return await self._roster.agent(step.performer.name).call("work", _call_shipped, *args)
+        resources = dict(step.resources or KILLABLE)
+        options = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
+        options |= {"memory": resources.pop("memory")} if "memory" in resources else {}
+        started = time.monotonic()
+        try:
+            return unwrap(
+                await wait_for(_TASK.options(name=step.name, resources=resources, **options).remote(*args), force=True)
+            )
+        except ray.exceptions.WorkerCrashedError:
+            if step.timeout and time.monotonic() - started >= step.timeout:
+                raise _timed_out(step.timeout) from None
+            raise ActorLost(f"The process that ran step {step.name} died.") from None
+
+
+_unpack = functools.lru_cache(maxsize=256)(cloudpickle.loads)
+
+
+async def _call_shipped(code: bytes, value: object, context: Context | None, timeout: float | None) -> Any:
+    function, model = _unpack(code)
+    return await call_here(function, model.model_validate(value, **AS_STORED) if model else value, context, timeout)
+
+
+def _task(code: bytes, value: object, context: Context | None, timeout: float | None) -> Outcome:
+    _unpack(code)  # imports do not count against the timeout
+    signal.setitimer(signal.ITIMER_REAL, timeout or 0)  # the kernel ends this process; Ray ends its children
+    try:
+        return asyncio.run(_call_shipped(code, value, context, None)), None
+    except (Exception, Halt) as error:
+        return None, portable(error)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+# Ray's own retries would run a step that is not allowed any.
+_TASK: Any = ray.remote(max_retries=0)(_task)
+
+
+def _timed_out(seconds: float) -> TimeoutError:
+    return TimeoutError(f"it ran past its timeout of {seconds:g} s")

@@ -1,0 +1,1 @@
+"""Workflows as files: YAML, JSON or Python."""
