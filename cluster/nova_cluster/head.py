@@ -13,6 +13,11 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 
 OBJECT_STORE_BYTES = 1024**3  # Ray's default is 30% of the machine's memory; beyond this it spills to disk
+SETTINGS: dict[str, Any] = {
+    "enable_worker_prestart": True,
+    "prestart_worker_first_driver": False,
+    "worker_niceness": 0,  # by default the dashboard would get the CPU ahead of the work
+}
 
 
 class Head(Node):
@@ -30,7 +35,7 @@ class Head(Node):
             no_monitor=True,
             include_log_monitor=False,  # type: ignore[arg-type]
             dashboard_agent_listen_port=0,
-            _system_config={"enable_worker_prestart": True, "prestart_worker_first_driver": False},  # type: ignore[dict-item]
+            _system_config=SETTINGS,
         )
         super().__init__(params, head=True, shutdown_at_exit=False, spawn_reaper=False, ray_init_cluster=True)
 

@@ -3,7 +3,6 @@
 import ast
 import posixpath
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,7 +59,7 @@ class Editor:
             return self._write_whole(path, block.code)
         if not path and block.language not in ("", "python", "py", "python3"):
             return None
-        code = textwrap.dedent(block.code) if block.code.lstrip("\n").startswith((" ", "\t")) else block.code
+        code = namesakes.dedent(block.code)
         try:
             module = namesakes.parse(code)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -14,6 +14,13 @@ def parse(text: str) -> ast.Module:
     return ast.parse(printable(text))
 
 
+def dedent(code: str) -> str:
+    """By the first line's indent. `textwrap.dedent` would also empty lines of spaces, and so widen the diff."""
+    first = code.lstrip("\n")
+    indent = first[: len(first) - len(first.lstrip(" \t"))]
+    return "\n".join(line.removeprefix(indent) if line.strip() else line for line in code.split("\n"))
+
+
 def name_of(node: ast.stmt) -> str | None:
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():

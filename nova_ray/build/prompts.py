@@ -9,7 +9,7 @@ from nova_actors.agents.swarm import Attempt
 from nova_actors.models.calls import Request
 from nova_actors.models.spec import ModelSpec
 from nova_ray.build.context import Leads, is_stub
-from nova_ray.build.namesakes import span
+from nova_ray.build.namesakes import dedent, span
 from nova_ray.build.private import redact
 from nova_ray.build.tree import Tree, printable
 
@@ -149,7 +149,7 @@ class Brief:
         # Pairs of attempts take the likely functions in turn.
         likely = [place for place in places if place.score > places[0].score - 2]
         place = likely[(self.attempt.number - 1) // 2 % len(likely)]
-        node, lines = place.node, textwrap.dedent(self.leads.source(place.path, place.node)).split("\n")
+        node, lines = place.node, dedent(self.leads.source(place.path, place.node)).split("\n")
         first, top = node.body[0], span(node).start
         end = span(first).stop if ast.get_docstring(node) else max(span(first).start, node.lineno)
         opening = re.sub(r"(\n\s*#.*)+$", "", "\n".join(lines[node.lineno - 1 - top : end - top]).rstrip())
