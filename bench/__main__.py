@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "workflows", "solve")
+BENCHMARKS = ("build", "workflows", "budgets", "structured", "solve")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")
@@ -15,6 +15,7 @@ parser.add_argument("--json", action="store_true")
 parser.add_argument("--tasks", type=Path, help="solve: a JSONL file of tasks. Without it, solve is skipped")
 parser.add_argument("--every", type=int, default=1, help="solve: take every Nth task")
 parser.add_argument("--kills", type=int, default=200, help="workflows: how often to kill the owner")
+parser.add_argument("--scenarios", type=int, default=1000, help="budgets: how many seeded scenarios")
 options = parser.parse_args()
 if unknown := set(options.names) - set(BENCHMARKS):
     parser.error(f"no benchmark named {', '.join(unknown)}")

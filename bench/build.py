@@ -19,7 +19,7 @@ def seconds(action, repeats):
 
 def run(folder, options):
     server = MockServer()
-    nova = Nova(folder, OPENAI_BASE_URL=server.url, OPENAI_API_KEY="none")
+    nova = Nova(folder, **server.env)
 
     def build(repo):
         model = server.model(FIX)

@@ -5,17 +5,23 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nova_actors.agents.definition import Agent as Agent
+    from nova_actors.errors import BadOutput as BadOutput
     from nova_actors.errors import JournalDamaged as JournalDamaged
+    from nova_actors.errors import ModelError as ModelError
     from nova_actors.errors import NovaError as NovaError
     from nova_actors.errors import Permanent as Permanent
     from nova_actors.errors import Rejected as Rejected
+    from nova_actors.errors import ReplyCut as ReplyCut
     from nova_actors.errors import RunCancelled as RunCancelled
     from nova_actors.errors import RunFailed as RunFailed
     from nova_actors.errors import RunPaused as RunPaused
     from nova_actors.errors import UsageError as UsageError
     from nova_actors.history.runs import Runs as Runs
-    from nova_actors.models.calls import Request as Request
-    from nova_actors.workflow.connect import connect as connect
+    from nova_actors.models.calls import Message as Message
+    from nova_actors.models.calls import Reply as Reply
+    from nova_actors.models.scripted import ScriptedModel as ScriptedModel
+    from nova_actors.models.scripted import ToolUse as ToolUse
+    from nova_actors.models.settings import ModelSettings as ModelSettings
     from nova_actors.workflow.context import Context as Context
     from nova_actors.workflow.graph import Workflow as Workflow
     from nova_actors.workflow.runtime import Run as Run
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
     from nova_actors.workflow.state import append as append
     from nova_actors.workflow.state import merge as merge
     from nova_ray.flowfile.loader import load_workflow as load_workflow
+    from nova_ray.library import connect as connect
     from nova_sandbox.jobs import Limits as Limits
     from nova_sandbox.jobs import SandboxError as SandboxError
     from nova_sandbox.sandbox import Sandbox as Sandbox
@@ -31,18 +38,23 @@ if TYPE_CHECKING:
 _MODULES = {
     "nova_actors.agents.definition": ("Agent",),
     "nova_actors.errors": (
+        "BadOutput",
         "JournalDamaged",
+        "ModelError",
         "NovaError",
         "Permanent",
         "Rejected",
+        "ReplyCut",
         "RunCancelled",
         "RunFailed",
         "RunPaused",
         "UsageError",
     ),
     "nova_actors.history.runs": ("Runs",),
-    "nova_actors.models.calls": ("Request",),
-    "nova_actors.workflow.connect": ("connect",),
+    "nova_actors.models.calls": ("Message", "Reply"),
+    "nova_actors.models.scripted": ("ScriptedModel", "ToolUse"),
+    "nova_actors.models.settings": ("ModelSettings",),
+    "nova_ray.library": ("connect",),
     "nova_actors.workflow.context": ("Context",),
     "nova_actors.workflow.graph": ("Workflow",),
     "nova_actors.workflow.runtime": ("Run", "Runtime"),

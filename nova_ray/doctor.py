@@ -10,9 +10,9 @@ from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal.store import Store
 from nova_actors.models.local.weights import EMBEDDED
 from nova_actors.models.spec import ModelSpec
-from nova_actors.workflow.connect import connect
 from nova_ray.build.git import git
-from nova_ray.settings import load_settings
+from nova_ray.library import connect
+from nova_ray.settings import find_project, load_settings
 from nova_sandbox.jobs import SandboxError
 from nova_sandbox.sandbox import Sandbox
 
@@ -37,7 +37,7 @@ def _store() -> str:
 
 
 def _model() -> str:
-    spec = ModelSpec.parse(load_settings(Path()).model or "local")
+    spec = ModelSpec.parse(load_settings(find_project()).default_model)
     if str(spec) != "local":
         spec.prepare(os.environ)
         return f"{spec} is within reach"

@@ -1,5 +1,6 @@
 """What a run came to, as the JSON document that the commands print."""
 
+import copy
 import datetime
 
 from nova_actors.journal.progress import Progress
@@ -11,9 +12,10 @@ GREEN_SUITE = "No test fails, and a green suite verifies nothing. Add a test tha
 
 def report(run_id: str, progress: Progress) -> dict[str, Json]:
     ledger = progress.ledger
-    in_flight = {side: sum(call[side] for call in ledger.open.values()) for side in ("input", "output")}
-    # Calls that a crash left open will be charged in full.
-    lost = dict.fromkeys(in_flight, 0) if progress.status == "running" else in_flight
+    if progress.status != "running" and ledger.open:
+        ledger = copy.deepcopy(ledger)
+        for call in list(ledger.open):  # left open by a crash, and so charged in full
+            ledger.settle(call, None)
     document = {
         "run_id": run_id,
         "workflow": progress.settings.get("workflow"),
@@ -21,9 +23,11 @@ def report(run_id: str, progress: Progress) -> dict[str, Json]:
         "reason": progress.reason,
         "evidence": None,
         "branch": None,
-        "tokens": {"input": ledger.input + lost["input"], "output": ledger.output + lost["output"]},
-        "unconfirmed_tokens": ledger.unconfirmed + sum(lost.values()),
+        "tokens": {"input": ledger.input, "output": ledger.output},
+        "unconfirmed_tokens": ledger.unconfirmed,
         "budget": progress.settings.get("budget"),
+        "cost": None if ledger.unpriced else ledger.cost / 1e9,
+        "max_cost": progress.settings.get("max_cost"),
         "model": progress.settings.get("model"),
         "model_calls": ledger.calls,
         "started": datetime.datetime.fromtimestamp(progress.started / 1e6, datetime.UTC).isoformat(timespec="seconds"),
@@ -44,7 +48,7 @@ def _build(progress: Progress) -> dict[str, Json]:
             "number": number,
             "agent": note["agent"],
             "outcome": _outcome(note, notes.get(f"attempt {number} stopped"), progress),
-            "tokens": sum(n for name, n in progress.ledger.spent.items() if name.startswith(f"attempt {number} of")),
+            "tokens": progress.ledger.tokens(f"attempt {number} of swarm#1:swarm"),
         }
         for number in range(1, state["attempts"] + 1)
         if (note := notes.get(f"attempt {number}"))

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from nova_actors.errors import RunCancelled, RunPaused, UsageError
+from nova_actors.errors import ModelUnavailable, RunCancelled, RunPaused, UsageError
 from nova_actors.journal.journal import is_owned
 from nova_actors.journal.progress import FINAL, Progress
 from nova_actors.journal.store import Store
-from nova_actors.models.spec import ModelSpec
-from nova_actors.workflow.connect import connect
+from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.workflow.graph import Workflow
 from nova_ray.flowfile.loader import load_workflow
+from nova_ray.library import connect
 from nova_ray.report import WORKFLOW
+from nova_ray.settings import load_settings
 
 if TYPE_CHECKING:
     from nova_actors.workflow.replay import Replay
@@ -28,28 +29,41 @@ class Watcher(Protocol):
 
 
 @dataclass(frozen=True)
+class Flags:
+    """What the command line says about a run. It overrides the settings, and what the run began with."""
+
+    model: str | None = None
+    budget: int | None = None
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True)
 class Launch:
     flow: Callable[[], Workflow[Any]]
     """Called while Ray starts."""
-    state: Any = None
-    model: str | None = None
-    budget: int | None = None
-    actors: Callable[[], list[str]] | None = None
-    """For a build: the agents to start early, along with the sandbox."""
+    state: Any
+    project: Path
+    actors: Callable[[ModelSpec], list[str]] | None = None
+    """For a build: the agents to start early, along with the sandbox and the model."""
 
 
-def drive(run_id: str, launch: Launch, watcher: Watcher) -> None:
+def drive(run_id: str, launch: Launch, flags: Flags, watcher: Watcher) -> None:
     """Start or resume a run, and follow it until it stops. Its journal says how it ended."""
-    if launch.model and (launch.actors or launch.model != "local"):  # another workflow may never call a model
-        ModelSpec.parse(launch.model).prepare(os.environ)
+    settings, stored = load_settings(launch.project), Store().load(run_id).settings
+    run_settings(**vars(flags))
+    model = ModelSpec.parse(flags.model or stored.get("model") or settings.default_model)
+    if launch.actors or flags.model:  # another workflow may never call a model
+        settings.check_allowed(model)
+        with contextlib.suppress(*[ModelUnavailable] * bool(settings.fallbacks)):
+            model.prepare(os.environ)
     if launch.actors:
         _prepare_sandbox(watcher)
-    with connect(echo=not launch.actors) as runtime:
+    with connect(project=launch.project) as runtime:
         if runtime.local:
             watcher.say(f"Ray dashboard: {runtime.local.dashboard} (its token is in {runtime.local.token_file})")
         if launch.actors:
-            runtime.warm(launch.actors(), launch.model or "local")
-        run = runtime.start(launch.flow(), launch.state, run_id=run_id, model=launch.model, budget=launch.budget)
+            runtime.warm(launch.actors(model), str(model))
+        run = runtime.start(launch.flow(), launch.state, run_id=run_id, **vars(flags))
         progress = runtime.store.load(run_id)
         watcher.update(run_id, progress)
         for records in run.follow(progress.count):
@@ -72,7 +86,7 @@ def _prepare_sandbox(watcher: Watcher) -> None:
             raise UsageError(str(error)) from None
 
 
-def resume(run_id: str, budget: int | None, model: str | None, watcher: Watcher) -> None:
+def resume(run_id: str, flags: Flags, watcher: Watcher) -> None:
     store = Store()
     progress = store.load(run_id)
     if progress.status in FINAL:
@@ -82,11 +96,11 @@ def resume(run_id: str, budget: int | None, model: str | None, watcher: Watcher)
     if progress.settings["workflow"] == WORKFLOW:
         from nova_ray.build.service import launch_of, stored_build
 
-        launch = launch_of(stored_build(run_id), model or progress.settings["model"], budget)
-        drive(run_id, dataclasses.replace(launch, state=None), watcher)
+        launch = dataclasses.replace(launch_of(stored_build(run_id)), state=None)
     else:
         flow = workflow_of(run_id, progress)
-        drive(run_id, Launch(lambda: flow, None, model, budget), watcher)
+        launch = Launch(lambda: flow, None, Path(progress.settings["project"]))
+    drive(run_id, launch, flags, watcher)
 
 
 def replay(run_id: str) -> "Replay":

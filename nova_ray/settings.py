@@ -1,30 +1,39 @@
 """Settings: flags, then NOVA_* variables, then the project's nova.toml, then the user's."""
 
 import json
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from nova_actors.errors import UsageError
+from nova_actors.models.settings import ModelSettings
 from nova_actors.workflow.types import explain
 
 MAX_FILE_BYTES = 1024**2
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="NOVA_", env_ignore_empty=True, extra="forbid")
-
-    model: str | None = None
+class Settings(ModelSettings):
     test: str | None = None
     attempts: int = Field(4, ge=1, le=10_000)
     rounds: int = Field(3, ge=1, le=20)
-    budget: int = Field(400_000, ge=1)
     timeout: float | None = Field(None, gt=0, le=86_400)
     window: int | None = Field(None, ge=2048)
+
+    def for_models(self) -> ModelSettings:
+        return ModelSettings.model_construct(**{name: getattr(self, name) for name in ModelSettings.model_fields})
+
+
+def find_project(start: Path | None = None) -> Path:
+    """The nearest folder with a nova.toml or a repository in it, or else `start` itself."""
+    start = (start or Path()).resolve()
+    marked = (
+        folder for folder in (start, *start.parents) if (folder / "nova.toml").is_file() or (folder / ".git").exists()
+    )
+    return next(marked, start)
 
 
 def user_file() -> Path:
@@ -35,7 +44,9 @@ def load_settings(project: Path, **flags: object) -> Settings:
     layers = {
         str(user_file()): read_toml(user_file()),
         str(project / "nova.toml"): read_toml(project / "nova.toml"),
-        "the NOVA_* variables": EnvSettingsSource(Settings)(),
+        "the NOVA_* variables": {
+            name: value for name in Settings.model_fields if (value := os.environ.get(f"NOVA_{name.upper()}"))
+        },
         "the command line": {name: value for name, value in flags.items() if value is not None},
     }
     merged: dict[str, Any] = {}

@@ -12,6 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+QUICK = nova_ray.ModelSettings(backoff=0.002)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def server():
@@ -19,15 +21,15 @@ def server():
     with pytest.MonkeyPatch.context() as patch, MockServer() as mock:
         for name in [name for name in os.environ if name.startswith("NOVA_") and name != "NOVA_CACHE"]:
             patch.delenv(name)
-        patch.setenv("OPENAI_BASE_URL", mock.url)
-        patch.setenv("OPENAI_API_KEY", "canary-api-key")
+        for name, value in mock.env.items():
+            patch.setenv(name, value)
         yield mock
         mock.shutdown()
 
 
 @pytest.fixture(scope="session")
 def runtime(tmp_path_factory, server):
-    with nova_ray.connect(home=tmp_path_factory.mktemp("home")) as connected:
+    with nova_ray.connect(home=(home := tmp_path_factory.mktemp("home")), project=home, settings=QUICK) as connected:
         yield connected
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel
 
@@ -49,3 +49,21 @@ def chain(*functions, state=Log, name="chain"):
         if place:
             flow.edge(functions[place - 1], function)
     return flow
+
+
+class Answers(BaseModel):
+    value: Any = None
+
+
+def asking(runtime, function, **options):
+    """Start a run whose one step awaits `function(context)`."""
+
+    async def step(state, context):
+        return {"value": await function(context)}
+
+    agent = options.pop("agent", None)
+    return runtime.start(single(step, Answers, agent=agent), **options)
+
+
+def ledger_of(runtime, run):
+    return runtime.store.load(run.id).ledger

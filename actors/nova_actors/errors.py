@@ -21,6 +21,21 @@ class ModelUnavailable(ModelError, UsageError):
     """The model cannot be reached, does not exist, or refuses the key."""
 
 
+class BadOutput(ModelError):
+    """The model answered, but not with what was asked for."""
+
+
+class ReplyCut(BadOutput):
+    """The model was stopped before it had finished. `text` is what it had written."""
+
+    def __init__(self, model: str, cause: str, text: str) -> None:
+        super().__init__(model, cause, text)
+        self.text = text
+
+    def __str__(self) -> str:
+        return f"The reply of {self.args[0]} is incomplete: {self.args[1]}. Raise max_tokens, or ask for less."
+
+
 class OverLimit(NovaError):
     """A call does not fit the budget of one team, agent or attempt. The rest of the run can go on."""
 
@@ -66,7 +81,7 @@ class ActorLost(NovaError):
 
 def is_worth_retrying(error: Exception) -> bool:
     """Our own errors are settled: a model call, for one, has had its retries already."""
-    return isinstance(error, ActorLost) or not isinstance(error, NovaError)
+    return isinstance(error, ActorLost | BadOutput) or not isinstance(error, NovaError)
 
 
 class Halt(BaseException):

@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
+import inspect
 import io
+import os
+import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +17,7 @@ import ray
 from ray import cloudpickle
 from ray.actor import ActorHandle
 
-from nova_actors.errors import ActorLost, Halt, NovaError
+from nova_actors.errors import ActorLost, Halt, NovaError, UsageError
 
 Outcome = tuple[Any, BaseException | None]
 
@@ -24,11 +28,22 @@ THREADS = ThreadPoolExecutor(max_workers=2048, thread_name_prefix="step")
 class Actor:
     """The base of every actor class. Its coroutines are called through `Remote`."""
 
+    _watched = False
+
     async def call(self, method: str, *args: Any) -> Outcome:
+        if not self._watched:
+            self._watched = True
+            threading.Thread(target=_die_with, args=[threading.current_thread()], daemon=True).start()
         try:
             return await getattr(self, method)(*args), None
         except (Exception, Halt) as error:
             return None, portable(error)
+
+
+def _die_with(loop_thread: threading.Thread) -> None:
+    """`sys.exit` in a stray task ends the event loop. Ray would leave the actor alive, answering nothing."""
+    loop_thread.join()
+    os._exit(1)
 
 
 class _Pickler(cloudpickle.CloudPickler):
@@ -77,10 +92,12 @@ class Remote:
         """Start a call without waiting for it."""
         return self.handle.call.remote(method, *args)
 
-    def get(self, sent: Any) -> Any:
+    def get(self, sent: Any, timeout: float | None = None) -> Any:
         """Block until a call that was sent has finished."""
+        if not ray.is_initialized():
+            raise UsageError("The runtime is closed. Use its runs inside the `with nova.connect()` block.")
         with self._alive():
-            return unwrap(ray.get(sent))
+            return unwrap(ray.get(sent, timeout=timeout))
 
     @contextlib.contextmanager
     def _alive(self) -> Iterator[None]:
@@ -88,6 +105,24 @@ class Remote:
             yield
         except ray.exceptions.RayActorError:
             raise ActorLost(f"The process of {self.name} died.") from None
+
+
+async def perform(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Call a user's function, be it blocking or async."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **options)
+    call = functools.partial(function, *args, **options)
+    value = await asyncio.get_running_loop().run_in_executor(THREADS, _blocking, call)
+    return await value if inspect.isawaitable(value) else value
+
+
+def _blocking(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except StopIteration as error:  # a future cannot carry this one, and would never finish
+        raise RuntimeError("it raised StopIteration") from error
+    except SystemExit as leaving:
+        raise RuntimeError(f"it called sys.exit({leaving.code!r})") from None
 
 
 async def wait_for(reference: Any, *, force: bool = False) -> Any:

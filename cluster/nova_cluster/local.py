@@ -16,6 +16,7 @@ from nova_cluster.echo import Echo
 PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # a call after the end would start a Ray with all of these defaults
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # uploads the working folder, .env included
 }
@@ -76,11 +77,11 @@ def join(address: str, *, echo: bool = False) -> None:
     """Connect this process to a running Ray."""
     os.environ.update(PRIVATE)
     import ray
-    from ray._private import ray_constants
+    from ray._private import auto_init_hook, ray_constants
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
     from ray.job_config import JobConfig
 
-    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = auto_init_hook.enable_auto_connect = False
     AuthenticationTokenLoader.instance().reset_cache()
     # Workers import what this program can import, and no more. Left alone, Ray adds the current folder,
     # where a repository's own `yaml.py` would run outside the sandbox.

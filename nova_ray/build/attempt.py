@@ -4,6 +4,8 @@ import asyncio
 import dataclasses
 
 from nova_actors.agents.swarm import Attempt
+from nova_actors.errors import ReplyCut
+from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
 from nova_ray.build.context import Leads
 from nova_ray.build.edits import Editor
@@ -41,7 +43,8 @@ class Task:
     baseline: SuiteRun
     targets: list[str]
     guard: Guard
-    allowance: Allowance
+    budget: int
+    window: int | None
     rounds: int
 
     async def attempt(self, context: Context, attempt: Attempt) -> Candidate | None:
@@ -53,21 +56,26 @@ class Task:
         tree = await open_tree(context, self.archive)
         failures = _failures(self.baseline, self.targets)
         best: Candidate | None = None
-        feedback = outcome = ""
+        feedback = outcome = model = ""
         distances = [len(self.targets)]
         for round_number in range(self.rounds):
-            if self.allowance.small and round_number > 1 and distances[-1] >= min(distances[:-1]):
+            model = await context.choose_model(failed=model or None)
+            allowance = Allowance.fit(ModelSpec.parse(model), self.window, self.budget)
+            if allowance.small and round_number > 1 and distances[-1] >= min(distances[:-1]):
                 break  # a small model whose repair gained nothing goes on repeating itself
             await tell(f"repairing ({outcome})" if round_number else "writing")
+            leads = Leads(tree, self.guard, self.request, failures)
             try:
-                tree = await self._edit(context, attempt, tree, failures, feedback)
+                tree = await self._edit(context, model, Brief(self.request, tree, leads, attempt, allowance, feedback))
             except EditError as error:
                 feedback, outcome = f"Nothing in it was applied. {error}", str(error).partition("\n")[0]
                 distances.append(distances[-1])
+                await context.report_outcome(model, False)
                 continue
             await tell("testing")
             verdict, run = await self._verify(context, tree)
             outcome = verdict.summary()
+            await context.report_outcome(model, verdict.verified)
             if not best or verdict.verified or verdict.distance < best.verdict.distance:
                 best = await _offer(context, attempt, tree, verdict)
             if not verdict.distance:
@@ -78,15 +86,13 @@ class Task:
         await tell("verified" if is_verified(best) else f"gave up ({outcome})", finished=True)
         return best
 
-    async def _edit(
-        self, context: Context, attempt: Attempt, tree: Tree, failures: dict[str, str], feedback: str
-    ) -> Tree:
-        leads = Leads(tree, self.guard, self.request, failures)
-        request, shown = Brief(self.request, tree, leads, attempt, self.allowance, feedback).write()
-        reply = await context.ask(request)
-        if not reply.complete:
-            raise EditError("The reply was cut off at its length limit. Send a smaller edit.")
-        return Editor(tree, self.guard, shown).apply(reply.text)
+    async def _edit(self, context: Context, model: str, brief: Brief) -> Tree:
+        request, shown = brief.write()
+        try:
+            reply = await context.ask(dataclasses.replace(request, model=model))
+        except ReplyCut:
+            raise EditError("The reply was cut off before its end. Send a smaller edit.") from None
+        return Editor(brief.tree, self.guard, shown).apply(reply.text)
 
     async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
         async def test(files: dict[str, bytes], repeat: int) -> SuiteRun:
@@ -95,6 +101,8 @@ class Task:
 
         runs, baselines = [await test(dict(tree.changes), 0)], [self.baseline]
         verdict = judge(baselines, runs, self.targets, self.guard)
+        # Which files hold tests may only show once the change lets them be imported.
+        verdict.problems += [f"The change edits tests, in {path}." for path in runs[0].files if path in tree.changes]
         if verdict.fixed and not verdict.problems:
             # Did the change do that, or do these tests flip by themselves? All attempts share these runs.
             rechecks = 3 if self.baseline.seconds < QUICK_SUITE_SECONDS else 1

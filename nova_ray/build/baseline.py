@@ -8,24 +8,28 @@ from nova_actors.errors import UsageError
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import SuiteRun
 
-MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
+MISSING_MODULE = re.compile(r"No module named '(\w+)")
 UNSUPPORTED = re.compile(
-    r"can't start new thread|wasi does not support \w+|fixture '(mocker|benchmark|client|db)' not found"
-    r"|async def functions are not natively supported"
+    r"can't start new thread|wasi does not support \w+|\[Errno 58\] [\w ]+|st_mode|PackageNotFoundError"
+    r"|module '(os|signal|socket|time)' has no attribute '\w+'|too large to convert to C \w+"
+    r"|fixture '(mocker|benchmark|client|db)' not found|async def functions are not natively supported"
 )
 DECLARATIONS = re.compile(r"(^|/)(requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile)$")
 
 
 def choose_targets(run: SuiteRun, tree: Tree, request: str, command: str, wanted: Sequence[str]) -> list[str]:
+    # A test that is skipped for want of a package may well run for the user, so it counts here too.
+    relevant = [(test, detail) for test, detail in run.details.items() if not wanted or any(p in test for p in wanted)]
     for test, detail in [
-        *((test, run.details.get(test, "")) for test in run.failing()),
+        *(pair for pair in relevant if run.outcomes[pair[0]] != "excused"),
         ("The suite", run.problem),
     ]:
         if lacking := _beyond_the_sandbox(detail, tree, request):
             # Such a test may well pass for the user. A swarm would "fix" it by faking what is missing.
             raise UsageError(
                 f"{test} cannot run in the sandbox: {lacking}. The sandbox runs pure Python with the standard "
-                "library and pytest. Leave such tests out with --test, as in `pytest --ignore PATH`."
+                "library and pytest. Leave such tests out with --test, as in `pytest --ignore PATH`, or name the tests "
+                "to fix with --target."
             )
     if run.problem and not (run.hung and run.outcomes):
         remedy = "Raise --timeout, or narrow --test." if "time limit" in run.problem else "Correct it with --test."

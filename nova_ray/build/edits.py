@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from nova_ray.build import namesakes
 from nova_ray.build.guard import Guard
 from nova_ray.build.private import HIDDEN
-from nova_ray.build.replies import Block, EditError, Replacement, find_edits
+from nova_ray.build.replies import PYTHON, Block, EditError, Replacement, find_edits
 from nova_ray.build.tree import Tree
 
 ELISION = re.compile(
@@ -56,8 +56,11 @@ class Editor:
     def _write_block(self, block: Block) -> None:
         path = self._path(block.path) if block.path else None
         if path and not path.endswith(".py"):
+            kept = len(block.code.split()) / max(len(self.tree.text(path).split()), 1) if path in self.tree else 1
+            if kept < 0.5:
+                raise EditError(f"That would drop most of {path}. To change a part of it, use SEARCH/REPLACE.")
             return self._write_whole(path, block.code)
-        if not path and block.language not in ("", "python", "py", "python3"):
+        if not path and block.language not in PYTHON:
             return None
         code = namesakes.dedent(block.code)
         try:
@@ -73,7 +76,7 @@ class Editor:
     def _merge(self, path: str, code: str, *, named: bool) -> None:
         old = self.tree.text(path) if path in self.tree else ""
         try:
-            whole = namesakes.is_whole_file(old, code) and (named or not re.match(r"\s*(async def|def|class|@)", old))
+            whole = namesakes.is_whole_file(old, code, named=named)
         except SyntaxError:
             if not named:
                 raise EditError(f"{path} has a syntax error. Send the whole file, under its name.") from None

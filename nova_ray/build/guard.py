@@ -8,7 +8,8 @@ from nova_ray.build.private import is_secret
 from nova_ray.build.tree import Tree
 
 TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*\.py|[^/]*_test\.py|tests?\.py|conftest\.py|(tests?|testdata|__snapshots__)/.*)$", re.I
+    r"(^|/)(test_[^/]*\.py|[^/]*_test\.py|tests?\.py|conftest\.py|(tests?|testing|test_?data|fixtures|goldens?|_*snapshots_*)/.*)$",
+    re.I,
 )
 TEST_CONFIGURATION = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|nova\.toml|\.nova/.*"

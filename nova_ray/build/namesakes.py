@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import Counter
 from collections.abc import Iterator
 
 from nova_ray.build.tree import printable
@@ -47,16 +48,24 @@ def definitions(module: ast.Module | ast.ClassDef) -> Iterator[Definition]:
             yield from definitions(node)
 
 
-def is_whole_file(old: str, new: str) -> bool:
-    """Whether `new` accounts for everything in `old`, so that replacing the file drops nothing by accident."""
+def is_whole_file(old: str, new: str, *, named: bool) -> bool:
+    """Whether `new` accounts for everything in `old`, so that replacing the file drops nothing by accident.
 
-    def parts(text: str) -> set[str]:
+    Without the file's name above it, the statements that define nothing must be the very same ones.
+    """
+
+    def parts(text: str) -> tuple[set[str], list[str]]:
         module = parse(text)
-        top = {name_of(node) or ("import" if isinstance(node, Import) else type(node).__name__) for node in module.body}
-        comment = {"#"} if text.lstrip().startswith("#") else set()
-        return top | comment | {node.name for node in definitions(module)}
+        has = {"doc": ast.get_docstring(module), "#": text.lstrip().startswith("#"), "import": _imported(module)}
+        names = {f"<{part}>" for part in has if has[part]} | {node.name for node in definitions(module)}
+        body = [node for node in module.body[bool(has["doc"]) :] if not isinstance(node, Import)]
+        others = [type(node).__name__ if named else ast.dump(node) for node in body if not name_of(node)]
+        return names | set(filter(None, map(name_of, body))), others
 
-    return parts(old) <= parts(new)
+    (old_names, old_others), (new_names, new_others) = parts(old), parts(new)
+    if named:
+        return old_names <= new_names and Counter(old_others) <= Counter(new_others)
+    return old_names == new_names and old_others == new_others and len(old_names) > 1 and bool(old_others)
 
 
 def merge(old: str, block: str) -> str:
@@ -78,7 +87,7 @@ def merge(old: str, block: str) -> str:
                 text = _place(text, node, source, ())
         elif name and (name in needed or name.isupper() or (only_values and _find(parse(text), name))):
             text = _place(text, node, source, ())
-    return _add_imports(text, module)
+    return _add_imports(_drop_replaced_imports(text, module), module)
 
 
 def _place(text: str, node: ast.stmt, source: list[str], inside: tuple[str, ...]) -> str:
@@ -194,7 +203,25 @@ def _keep_trimmings(lines: list[str], old: ast.stmt, new_lines: list[str], new: 
         while kept[at - 1].lstrip().startswith("#"):
             at -= 1
         kept[at:at] = docstring
-    return kept if new.decorator_list else lines[span(old).start : old.lineno - 1] + kept
+    only_undecorated = kept == lines[old.lineno - 1 : span(old).stop]  # then that is the change
+    return kept if new.decorator_list or only_undecorated else lines[span(old).start : old.lineno - 1] + kept
+
+
+def _drop_replaced_imports(text: str, block: ast.Module) -> str:
+    """Remove the file's imports of names that the block imports from somewhere else."""
+
+    def sources(node: Import) -> dict[str, tuple[str | None, str]]:
+        return {alias.asname or alias.name: (getattr(node, "module", None), alias.name) for alias in node.names}
+
+    wanted = {name: source for node in block.body if isinstance(node, Import) for name, source in sources(node).items()}
+    lines = text.split("\n")
+    for node in reversed(parse(text).body):
+        if isinstance(node, Import) and (
+            stale := {n for n, source in sources(node).items() if wanted.get(n, source) != source}
+        ):
+            node.names = [alias for alias in node.names if (alias.asname or alias.name) not in stale]
+            lines[span(node)] = [ast.unparse(node)] if node.names else []
+    return "\n".join(lines)
 
 
 def _add_imports(text: str, block: ast.Module) -> str:

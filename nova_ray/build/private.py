@@ -8,7 +8,8 @@ SECRET_PATH = re.compile(
       | [^/]+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)
       | id_(rsa|dsa|ecdsa|ed25519)(?![^/]*\.py$)[^/]*
       | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials
-      | \.?(secrets?|credentials|client_secret[^/]*|service[-_]account[^/]*)(\.(json|ya?ml|toml|ini|cfg|txt))?
+      | \.?(secrets?|credentials|client_secret[^/.]*(\.apps\.\w+\.com)?|service[-_]account[^/.]*)
+        (\.(json|ya?ml|toml|ini|cfg|txt))?
       | \.(ssh|aws|gnupg|kube|secrets)/.*
     )$""",
     re.VERBOSE | re.IGNORECASE,

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from nova_actors.agents.swarm import Attempt
-from nova_actors.models.calls import Request
+from nova_actors.models.calls import Message, Request
 from nova_actors.models.spec import ModelSpec
 from nova_ray.build.context import Leads, is_stub
 from nova_ray.build.namesakes import dedent, span
@@ -92,7 +92,7 @@ class Brief:
             others and f"# Other files\n{others}",
         ]
         prompt = _safe("\n\n".join(filter(None, [*parts, *ending])))
-        return Request(prompt, system, max_tokens=self.allowance.reply_tokens), shown
+        return Request((Message("user", prompt),), system, max_tokens=self.allowance.reply_tokens), shown
 
     def _show(self, paths: list[str], room: int, most: int) -> tuple[list[str], list[str]]:
         sections, shown = [], []
@@ -127,7 +127,7 @@ class Brief:
                 *(f"{e[:200]}" for e in errors[:1]),
             ]
         request = Request(
-            _safe("\n\n".join(parts if checks else parts[:1] + parts[2:])),
+            (Message("user", _safe("\n\n".join(parts if checks else parts[:1] + parts[2:]))),),
             "You are an expert Python programmer.",
             prefill=_safe(f"```python\n{opening}"),
             max_tokens=self.allowance.reply_tokens,

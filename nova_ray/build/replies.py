@@ -4,13 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from nova_ray.build.diffs import hunks
+
 SEARCH = re.compile(r"\s*<{5,9} ?SEARCH>?\s*", re.IGNORECASE)
 DIVIDER = re.compile(r"\s*={7}\s*")
 REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*", re.IGNORECASE)
-FENCE = re.compile(r"( {0,3})(`{3,}|~{3,})([^`]*)")
+FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 PATH = r"[\w./\\@+-]*\w\.[A-Za-z]\w{0,9}"
 HEADING = re.compile(r"[\s#*`'\"/-]*?(?:(?:new )?(?:file ?name|file|path)\W+)?([^\s#*`'\"][^*`'\"]*?)[\s*`'\":]*", re.I)
 MAX_HEADING = 300
+PYTHON = ("", "python", "py", "python3")
+SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
+DEFINITION = re.compile(r"\s*(async def|def|class) \w|\w+ = ")
 
 
 class EditError(Exception):
@@ -33,7 +38,7 @@ class Block:
 
 def find_edits(reply: str, exists: Callable[[str], bool]) -> list[Replacement | Block]:
     """A reply's edits. Beside search/replace blocks, a code block with no file name is only an illustration."""
-    lines = re.sub(r"(?s)\A\s*<think>.*?</think>", "", reply).replace("\r\n", "\n").split("\n")
+    lines = re.sub(r"(?s)\A\s*<think>.*?</think>|\A.*?\n</think>\n", "", reply).replace("\r\n", "\n").split("\n")
     edits = list(_scan(lines, exists))
     if any(isinstance(edit, Replacement) for edit in edits):
         return [edit for edit in edits if isinstance(edit, Replacement) or edit.path]
@@ -42,6 +47,7 @@ def find_edits(reply: str, exists: Callable[[str], bool]) -> list[Replacement | 
 
 def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replacement | Block]:
     named: str | None = None  # by the last line of prose
+    mentioned: str | None = None  # within that line, which is a weaker sign
     current: str | None = None  # the file of the last search/replace block
     fenced_replacements = False
     at = 0
@@ -52,7 +58,7 @@ def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replaceme
             end = _next(lines, divider, REPLACE.fullmatch)
             if end >= len(lines):
                 raise EditError("A SEARCH block lacks its ======= or >>>>>>> REPLACE line.")
-            current, named = named or current, None
+            current, named, mentioned = named or mentioned or current, None, None
             yield Replacement(current, _text(lines[at:divider]), _text(lines[divider + 1 : end]))
             at = end + 1
         elif fence := FENCE.fullmatch(line):
@@ -65,14 +71,26 @@ def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replaceme
             if any(SEARCH.fullmatch(ahead) for ahead in lines[at : at + 3]):
                 fenced_replacements = True
                 continue
-            end = _next(lines, at, re.compile(f" {{0,3}}{mark}{mark[0]}*\\s*").fullmatch)
+            end = _next(lines, at, re.compile(f" {{0,{len(indent) + 3}}}{mark}{mark[0]}*\\s*").fullmatch)
             body = [row.removeprefix(indent) for row in lines[at:end]]
             if body and (inside := _heading(body[0], exists)) and named in (None, inside):
                 named, body = inside, body[1:]
-            yield Block(named, words[0].lower(), _text(body))
-            named, at = None, end + 1
+            yield from _read_block(named, mentioned, words[0].lower(), body)
+            named, mentioned, at = None, None, end + 1
         elif line.strip():
-            named = _heading(line, exists) or _mention(line, exists)
+            named, mentioned = _heading(line, exists), _mention(line, exists)
+
+
+def _read_block(
+    named: str | None, mentioned: str | None, language: str, body: list[str]
+) -> Iterator[Replacement | Block]:
+    if language in ("diff", "patch", "udiff") and not (named or "").endswith((".diff", ".patch")):
+        for path, before, after in hunks(body, named or mentioned):
+            yield Replacement(path, _text(before), _text(after))
+    elif language not in SHELLS or (named or "").endswith(".sh"):
+        # "Add this line to README.md:" introduces a part of a file. Only Python can be merged from parts.
+        is_code = (mentioned or "").endswith(".py") and language in PYTHON and any(map(DEFINITION.match, body))
+        yield Block(named or (mentioned if is_code else None), language, _text(body))
 
 
 def _next(lines: list[str], start: int, matches: Callable[[str], object]) -> int:

@@ -18,7 +18,7 @@ from nova_ray.build import branch
 from nova_ray.build.command import find_command, parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import list_files
-from nova_ray.build.state import Build
+from nova_ray.build.state import LEAD, Build
 from nova_ray.build.tree import Tree, printable
 from nova_ray.report import WORKFLOW
 from nova_ray.service import Launch
@@ -39,12 +39,12 @@ def plan_build(request: str, project: Project, settings: Settings, only: Sequenc
     test = settings.test or find_command(project.folder, list_files(project.folder))
     parse_command(test, project.folder)
     branch.check_branches(project)
-    lead, workers = load_team(project.folder, "JUPITER")
+    load_team(project.folder, LEAD)
     limits = settings.model_dump(include={"attempts", "rounds", "timeout", "window"})
-    return Build(request=request, project=project, test=test, lead=lead, workers=workers, only=list(only), **limits)
+    return Build(request=request, project=project, test=test, only=list(only), **limits)
 
 
-def launch_of(build: Build, model: str, budget: int | None) -> Launch:
+def launch_of(build: Build) -> Launch:
     """Both functions import Ray, so they are called once it is starting."""
 
     def flow() -> Workflow[Build]:
@@ -52,13 +52,13 @@ def launch_of(build: Build, model: str, budget: int | None) -> Launch:
 
         return flow
 
-    def actors() -> list[str]:
+    def actors(model: ModelSpec) -> list[str]:
         from nova_actors.agents.swarm import actor_names
 
-        width = min(build.attempts, ModelSpec.parse(model).concurrency)
-        return [build.lead.name, *actor_names(build.workers[0], width)]
+        lead, workers = load_team(build.project.folder, LEAD)
+        return [lead.name, *actor_names(workers[0], min(build.attempts, model.concurrency))]
 
-    return Launch(flow, build, model, budget, actors)
+    return Launch(flow, build, build.project.folder, actors)
 
 
 def apply(run_id: str) -> tuple[Path, list[str]]:

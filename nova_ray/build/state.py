@@ -4,12 +4,13 @@ import dataclasses
 
 from pydantic import BaseModel
 
-from nova_actors.agents.definition import Agent
 from nova_ray.build.command import parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import Snapshot
 from nova_ray.build.verdict import SuiteRun, Verdict
 from nova_sandbox.jobs import Job, Limits
+
+LEAD = "JUPITER"
 
 
 class Candidate(BaseModel):
@@ -24,8 +25,6 @@ class Build(BaseModel):
     request: str
     project: Project
     test: str
-    lead: Agent
-    workers: list[Agent]
     attempts: int
     rounds: int
     only: list[str] = []

@@ -10,6 +10,7 @@ from nova_sandbox.jobs import Execution
 # From best to worst. `excused` is skipped by a mark in the test's own file; `broken` is a whole file or class.
 OUTCOMES = ("passed", "excused", "skipped", "failed", "broken")
 FAILING = ("failed", "broken")
+SUITE = "(the whole suite)"
 NOT_REACHED = "The run ended before this test did."
 
 
@@ -17,7 +18,7 @@ class SuiteRun(BaseModel):
     outcomes: dict[str, str] = {}
     details: dict[str, str] = {}
     files: list[str] = []
-    """The files that tests were collected from."""
+    """The files that define tests, their base classes and their fixtures."""
     problem: str = ""
     """Why the run did not reach its end."""
     hung: bool = False
@@ -33,7 +34,7 @@ class SuiteRun(BaseModel):
 
 
 def is_within(test: str, group: str) -> bool:
-    return test.startswith((f"{group}::", f"{group}.", f"{group}/"))
+    return group == SUITE or test.startswith((f"{group}::", f"{group}.", f"{group}/"))
 
 
 def read_suite_run(done: Execution) -> SuiteRun:
@@ -44,7 +45,8 @@ def read_suite_run(done: Execution) -> SuiteRun:
         match event:
             case {"event": "started", "at": float(at)}:
                 times = [at]
-            case {"event": "collected", "tests": dict(tests)}:
+            case {"event": "collected", "tests": dict(tests), "support": list(support)}:
+                run.files += map(_clean, support)
                 collected |= {_clean(test): _clean(file) for test, file in tests.items()}
             case {"event": "outcome", "test": str(test), "outcome": outcome, "at": float(at)} if outcome in OUTCOMES:
                 test = _clean(test)
@@ -62,10 +64,12 @@ def read_suite_run(done: Execution) -> SuiteRun:
             group = next((group for group in groups if is_within(test, group)), "")
             run.outcomes[test] = "skipped" if run.outcomes.get(group) == "skipped" else "failed"
             run.details[test] = run.details.get(group, NOT_REACHED)
-    run.files = sorted(set(collected.values()) - {""})
+    run.files = sorted({*run.files, *collected.values()} - {""})
     run.hung = done.timed_out and times[-1] - times[0] < done.seconds / 2
     if done.limit:
         run.problem = f"The tests were stopped at the {done.limit} limit, after {done.seconds:.0f} s."
+    elif finished and not run.outcomes and "ImportError while loading conftest" in done.stderr:
+        run.outcomes, run.details = {SUITE: "broken"}, {SUITE: done.stderr[-4000:].replace("/work/", "")}
     elif not finished or done.exit_code not in (0, 1, 5):
         output = (done.stderr.strip() or done.stdout.strip())[-1500:].replace("/work/", "")
         run.problem = f"The tests did not run to their end (exit code {done.exit_code}).\n{output}".strip()
@@ -84,6 +88,8 @@ class Verdict(BaseModel):
     flaky: list[str] = []
     still_failing: list[str] = []
     """Tests that fail as before, and were not asked for."""
+    skipped: list[str] = []
+    """Tests that are skipped in the sandbox with or without the change, and so show nothing."""
     problems: list[str] = []
     passed: int = 0
 
@@ -118,6 +124,8 @@ def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequ
             verdict.regressed.append(test)
         elif outcome in FAILING:
             verdict.still_failing.append(test)
+        else:
+            verdict.skipped.append(test)
     for run in runs:
         for test, outcome in run.outcomes.items():
             newly_bad = outcome in FAILING if test in before else outcome not in ("passed", "excused")

@@ -6,14 +6,14 @@ import functools
 from nova_actors.agents.swarm import Swarm
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Workflow
+from nova_ray.agents import load_team
 from nova_ray.build import branch
 from nova_ray.build.attempt import Task, is_verified, open_tree
 from nova_ray.build.baseline import choose_targets
 from nova_ray.build.command import configuration_files
 from nova_ray.build.guard import Guard
-from nova_ray.build.prompts import Allowance
 from nova_ray.build.snapshot import Snapshot, take_snapshot
-from nova_ray.build.state import Build
+from nova_ray.build.state import LEAD, Build
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import read_suite_run
 from nova_ray.report import WORKFLOW
@@ -49,9 +49,6 @@ async def baseline(build: Build, context: Context) -> Update:
 async def swarm(build: Build, context: Context) -> Update:
     model, budget = await context.settings()
 
-    def fit() -> Allowance:
-        return Allowance.fit(model, build.window, budget)
-
     # A candidate may loop for ever. One that takes ten times as long as the baseline is taken to.
     job = build.job(MIN_CANDIDATE_SECONDS + (0 if build.baseline.hung else 10 * round(build.baseline.seconds)))
     tests = frozenset({*build.baseline.files, *configuration_files(job)})
@@ -62,11 +59,13 @@ async def swarm(build: Build, context: Context) -> Update:
         baseline=build.baseline,
         targets=build.targets,
         guard=Guard(tests, tuple(build.snapshot.locked), tuple(build.snapshot.ignored)),
-        allowance=await context.effect("allowance", fit),  # journaled: a top-up must not reword paid prompts
+        budget=await context.effect("budget", lambda: budget),  # a top-up must not reword prompts that are paid for
+        window=build.window,
         rounds=build.rounds,
     )
+    lead, workers = load_team(build.project.folder, LEAD)  # as they are now: a resume may have raised their limits
     width = min(build.attempts, model.concurrency)
-    candidates = await Swarm(task.attempt, is_verified, build.lead, build.workers, build.attempts, width).run(context)
+    candidates = await Swarm(task.attempt, is_verified, lead, workers, build.attempts, width).run(context)
     return {"winner": next(filter(is_verified, candidates), None)}
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, runs
+from nova_ray.cli import build, flows, project, runs
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -19,7 +19,7 @@ COMMANDS = (
     *(flows.run, flows.graph, flows.schema),
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
     *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune),
-    build.doctor,
+    *(project.cost, project.init, project.doctor),
 )
 for command in COMMANDS:
     app.command()(command)

@@ -1,6 +1,5 @@
 """Commands that start, continue and apply builds."""
 
-import dataclasses
 import os
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nova_ray.cli.output import AsJson, Budget, Model, RunName, clear_errors, print_json, say
+from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
 
 SMALL_MODEL = "The embedded model needs no account, but suits small jobs only. For real work, see --model."
 
@@ -20,6 +19,7 @@ def build(
     model: Model = None,
     attempts: Annotated[int | None, typer.Option(metavar="N", help="How many attempts. Default: 4.")] = None,
     budget: Budget = None,
+    max_cost: MaxCost = None,
     target: Annotated[
         list[str] | None,
         typer.Option(metavar="TEXT", help="Fix only the failing tests with this in their name."),
@@ -35,7 +35,7 @@ def build(
         from nova_ray.build import service
         from nova_ray.build.git import Project
         from nova_ray.cli.follow import follow
-        from nova_ray.service import drive
+        from nova_ray.service import Flags, drive
         from nova_ray.settings import load_settings
 
         project = Project.find(repo)
@@ -43,11 +43,12 @@ def build(
         settings = load_settings(project.folder, **flags)
         planned = service.plan_build(request, project, settings, target or [])
         may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not (yes or as_json)
-        spec = settings.model or (_ask_for_model() if may_ask else "local")
-        if spec == "local":
+        if may_ask and not settings.model and settings.default_model == "local":
+            settings.model = _ask_for_model()
+        if settings.default_model == "local":
             say(SMALL_MODEL, err=True)
-        run_id = new_run_id()
-        follow(run_id, lambda view: drive(run_id, service.launch_of(planned, spec, settings.budget), view), as_json)
+        run_id, launch = new_run_id(), service.launch_of(planned)
+        follow(run_id, lambda view: drive(run_id, launch, Flags(model, budget, max_cost), view), as_json)
 
 
 def demo(model: Model = None, as_json: AsJson = False) -> None:
@@ -73,23 +74,6 @@ def apply(run: RunName, as_json: AsJson = False) -> None:
             say(f"Changed {', '.join(written)} in {folder}. Nothing is committed." if written else "Already applied.")
 
 
-def doctor(as_json: AsJson = False) -> None:
-    """Check that git, the model, the sandbox and Ray work here."""
-    from nova_ray.doctor import run_checks
-
-    checks = []
-    for check in run_checks():
-        checks.append(check)
-        if not as_json:
-            say(
-                f"{'ok' if check.ok else 'FAIL':4}  {check.name:8} {check.detail}",
-                None if check.ok else "red",
-            )
-    if as_json:
-        print_json([dataclasses.asdict(check) for check in checks])
-    sys.exit(0 if all(check.ok for check in checks) else 2)
-
-
 def _ask_for_model() -> str:
     from nova_actors.models.local.weights import EMBEDDED
     from nova_actors.models.spec import ModelSpec
@@ -98,10 +82,12 @@ def _ask_for_model() -> str:
     download = "already downloaded" if EMBEDDED.path.exists() else f"a {EMBEDDED.gigabytes} GB download"
     say("Which model should nova use?", err=True)
     say(f"  local            {EMBEDDED.name}: no account, {download}, small jobs only", err=True)
+    say("  ollama:NAME      a model in Ollama", err=True)
     say("  openai:NAME      OpenAI, or the compatible server at OPENAI_BASE_URL", err=True)
+    say("  anthropic:NAME   Anthropic", err=True)
     say("  local:PATH.gguf  a model file of your own", err=True)
     spec = ModelSpec.parse(typer.prompt("Model", default="local", err=True))
-    if spec.provider != "local":
+    if str(spec) != "local":
         spec.prepare(os.environ)
     remember_model(str(spec))
     say(f"Saved in {user_file()}.", err=True)

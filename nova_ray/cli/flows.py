@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import AsJson, Budget, Model, RunName, clear_errors, print_json, say
+from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
 
 if TYPE_CHECKING:
     from nova_actors.history.runs import Runs
@@ -34,15 +34,16 @@ def run(
     which: Which = None,
     model: Model = None,
     budget: Budget = None,
+    max_cost: MaxCost = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a workflow file."""
     with clear_errors(as_json):
-        from nova_actors.journal.store import Store, new_run_id
+        from nova_actors.journal.store import new_run_id
         from nova_ray import service
         from nova_ray.cli.follow import follow
         from nova_ray.flowfile.loader import load_workflow
-        from nova_ray.settings import load_settings
+        from nova_ray.settings import find_project
 
         with contextlib.redirect_stdout(sys.stderr):
             flow = load_workflow(file, which)
@@ -50,13 +51,8 @@ def run(
         state = _read_input(given) | _parse_edits(edits, {name for name in fields if fields[name].annotation is str})
         if unknown := state.keys() - fields.keys():
             raise UsageError(f"The state has no field {min(unknown)!r}. It has {', '.join(fields) or 'none'}.")
-        name = run_id or new_run_id()
-        if not Store().load(name).count:  # a run that resumes keeps its own settings
-            settings = load_settings(Path(), model=model, budget=budget)
-            model, budget = settings.model, settings.budget
-        follow(
-            name, lambda view: service.drive(name, service.Launch(lambda: flow, state, model, budget), view), as_json
-        )
+        name, launch = run_id or new_run_id(), service.Launch(lambda: flow, state, find_project())
+        follow(name, lambda view: service.drive(name, launch, service.Flags(model, budget, max_cost), view), as_json)
 
 
 def graph(file: File, which: Which = None) -> None:
@@ -76,12 +72,15 @@ def schema() -> None:
     print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **WorkflowFile.model_json_schema()})
 
 
-def resume(run: RunName, budget: Budget = None, model: Model = None, as_json: AsJson = False) -> None:
+def resume(
+    run: RunName, budget: Budget = None, max_cost: MaxCost = None, model: Model = None, as_json: AsJson = False
+) -> None:
     """Continue a run that stopped. No finished step or call is repeated."""
     with clear_errors(as_json):
         from nova_ray.cli.follow import resume_and_follow
+        from nova_ray.service import Flags
 
-        resume_and_follow(_find(run)[1], as_json, budget, model)
+        resume_and_follow(_find(run)[1], as_json, Flags(model, budget, max_cost))
 
 
 def approve(
@@ -123,6 +122,7 @@ def fork(
     edits: Edits = None,
     model: Model = None,
     budget: Budget = None,
+    max_cost: MaxCost = None,
     run_id: Annotated[str | None, typer.Option(metavar="ID", help="Names the new run.")] = None,
     no_run: NoRun = False,
     as_json: AsJson = False,
@@ -130,7 +130,15 @@ def fork(
     """Start a new run from a step of another, which stays as it is."""
     with clear_errors(as_json):
         runs, parent = _find(run)
-        new = runs.fork(parent, at, state=_edits_at(runs, parent, at, edits), model=model, budget=budget, new_id=run_id)
+        new = runs.fork(
+            parent,
+            at,
+            state=_edits_at(runs, parent, at, edits),
+            model=model,
+            budget=budget,
+            max_cost=max_cost,
+            new_id=run_id,
+        )
         _carry_on(new, f"Forked {parent} into {new}.", no_run, as_json)
 
 

@@ -8,6 +8,7 @@ from typing import NoReturn
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal.disk import DISK_FULL
 from nova_actors.journal.store import Store
+from nova_ray import service
 from nova_ray.cli.live import LiveView
 from nova_ray.cli.output import EXIT_CODES, exit_code_of, print_json, say
 from nova_ray.cli.summary import print_report
@@ -26,8 +27,8 @@ def follow(run_id: str, drive: Callable[[LiveView], None], as_json: bool) -> NoR
             raise
         error = caught
     document = report(run_id, store.inspect(run_id))
-    if document["status"] == "out_of_budget" and not document["model_calls"]:
-        error = UsageError(f"The budget is too small for one call. {document['reason']} Raise --budget.")
+    if document["status"] == "out_of_budget" and not document["model_calls"] and "of the run" in document["reason"]:
+        error = UsageError(f"The budget is too small for one call. {document['reason']} Raise it.")
     if isinstance(error, NovaError) and document["status"] == "interrupted":
         document |= {"status": "failed", "reason": str(error)}
     elif not error and document["status"] == "interrupted":  # its owner could not even write why it stopped
@@ -41,7 +42,5 @@ def follow(run_id: str, drive: Callable[[LiveView], None], as_json: bool) -> NoR
     sys.exit(exit_code_of(error) if error else EXIT_CODES.get(document["status"], 1))
 
 
-def resume_and_follow(run_id: str, as_json: bool, budget: int | None = None, model: str | None = None) -> NoReturn:
-    from nova_ray import service
-
-    follow(run_id, lambda view: service.resume(run_id, budget, model, view), as_json)
+def resume_and_follow(run_id: str, as_json: bool, flags: service.Flags | None = None) -> NoReturn:
+    follow(run_id, lambda view: service.resume(run_id, flags or service.Flags(), view), as_json)

@@ -13,8 +13,9 @@ from nova_actors.errors import NovaError, RunPaused, UsageError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
-Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, local:PATH.gguf or openai:NAME.")]
+Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, ollama:NAME, openai:NAME or anthropic:NAME.")]
 Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The most that the whole run may spend.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The same, in US dollars.")]
 
 EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -23,7 +23,7 @@ def runs(
     """List runs, the latest first."""
 
     with clear_errors(as_json):
-        store = _open_store()
+        store = open_store()
         known = store.run_ids()
         rows: list[dict[str, Any]] = []
         for run_id in known[:limit]:
@@ -60,7 +60,7 @@ def show(
     from nova_ray.cli.summary import print_report
 
     with clear_errors(as_json):
-        store = _open_store()
+        store = open_store()
         run_id = store.find(run)
         if at is not None:
             _show_step(store, run_id, at, as_json)
@@ -70,7 +70,7 @@ def show(
             (print_json if as_json else print_report)(report(run_id, store.inspect(run_id)))
 
 
-def _open_store() -> "Store":
+def open_store() -> "Store":
     # pyarrow loads numpy if it can, which takes a third of these commands' time and is never used by them.
     sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     from nova_actors.journal.store import Store

@@ -12,6 +12,7 @@ TEST_LISTS = {
     "regressed": "Broken by the change",
     "still_failing": "Failing as before, and not asked for",
     "flaky": "Flaky, and not counted",
+    "skipped": "Skipped in the sandbox, and not counted",
     "problems": "Problems",
 }
 
@@ -32,18 +33,29 @@ def print_report(report: dict[str, Any]) -> None:
         f"Tokens: {tokens['input']:,} in and {tokens['output']:,} out, of a budget of {report['budget']:,}"
         + (f"; {unconfirmed:,} of them are the most that cut-off calls can have cost" if unconfirmed else "")
     )
+    if report["cost"]:
+        say(f"Cost:   ${report['cost']:.4f}" + (f" of ${report['max_cost']:g}" if report["max_cost"] else ""))
     say(f"Time:   {report['seconds']:.1f} s")
     if report["branch"]:
         say(f"Branch: {report['branch']} in {report['repository']}")
         say(f"Next:   nova apply {run_id}")
     elif status == "out_of_budget":
-        say(f"Next:   nova resume {run_id} --budget {max(2 * report['budget'], 20_000)}")
+        say(f"Next:   {_top_up(report)}")
     elif status in ("interrupted", "failed", "paused") or (status == "waiting" and not report["gates"]):
         say(f"Next:   nova resume {run_id}")
     for gate in report["gates"]:
         options = f" --gate {gate['id']}" * (len(report["gates"]) > 1) + " --input VALUE" * (gate["answer"] is not None)
         say(f"\nGate in {gate['step']}: {gate['question']}\n{gate['details']}".rstrip())
         say(f"Next:   nova approve {run_id}{options}, or nova reject")
+
+
+def _top_up(report: dict[str, Any]) -> str:
+    resume = f"nova resume {report['run_id']}"
+    if "of the run" not in report["reason"]:
+        return f"raise that cap where it is set, or wait for it to renew; then {resume}"
+    if "$" in report["reason"]:
+        return f"{resume} --max-cost {2 * report['max_cost']:g}"
+    return f"{resume} --budget {max(2 * report['budget'], 20_000)}"
 
 
 def _print_change(report: dict[str, Any]) -> None:

@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationEr
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import Permanent, UsageError
+from nova_actors.models.settings import CLASSES
+from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.routes import MAX_NESTING, Routes
@@ -113,6 +115,8 @@ class Compiler:
             flow.nest(inner, name=name, start=start, each=each, parallel=node.parallel, input=given, output=taken)
             return
         self._check_fields(filter(None, (getattr(node, part, None) for part in ("save", "ok", "comment"))))
+        if (model := getattr(node, "model", None)) and model not in CLASSES:
+            ModelSpec.parse(model)
         agent = self._agent(node.agent) if isinstance(node, schema.AgentNode) else None
         flow.step(
             _step(
@@ -137,7 +141,9 @@ class Compiler:
                 field = self._fields[node.save] if node.save else None
                 answer = field and (JsonValue if field.reducer == "append" else TYPES[_type_of(field)][0])
                 return functools.partial(nodes.gate, node, answer)
-        return functools.partial(nodes.ask, node, agent.prompt if agent else getattr(node, "system", ""))
+        field = self._fields[node.save] if node.save else None
+        kind = TYPES[_type_of(field)][0] if field and not _holds_text(field) else None
+        return functools.partial(nodes.ask, node, agent.prompt if agent else getattr(node, "system", ""), kind)
 
     @property
     def _project(self) -> Path:
@@ -193,7 +199,9 @@ def _step(text: str, node: Leaf, fields: Mapping[str, schema.StateField], action
         if isinstance(node, schema.GateNode):
             update[node.save if ok and node.save else node.comment] = value
         elif node.save and (ok or fields[node.save].type in ("string", "any")):
-            update[node.save] = value if _holds_text(fields[node.save]) else _parsed(value, node.save)
+            update[node.save] = (
+                value if _holds_text(fields[node.save]) or not isinstance(value, str) else _parsed(value, node.save)
+            )
         return {name: _as_update(value, fields[name]) for name, value in update.items() if name}
 
     return step

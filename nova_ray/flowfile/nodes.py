@@ -4,19 +4,17 @@ import functools
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.swarm import Attempt, Swarm
-from nova_actors.errors import Permanent, Rejected
-from nova_actors.models.calls import Request
+from nova_actors.errors import Permanent, Rejected, ReplyCut
 from nova_actors.workflow.context import Context
 from nova_ray.flowfile.expressions import evaluate, render
 from nova_ray.flowfile.schema import AgentNode, GateNode, ModelNode, SandboxNode, SwarmNode
 from nova_sandbox.jobs import Execution
 
 Names = Mapping[str, Any]
-CHOICE_TRIES = 3
 REACHED_END = "\n(end of code)"  # a candidate that exits early, even with 0, has passed no check
 # Values reach the code as data in a file, never as text within it.
 RUNNER = f"""\
@@ -27,29 +25,19 @@ sys.stderr.write({REACHED_END!r})
 """
 
 
-async def ask(node: ModelNode | AgentNode, system: str, names: Names, context: Context) -> tuple[str, bool]:
-    prompt = render(node.prompt, names)
-    if not node.choices:
-        reply = await context.ask(Request(prompt, system, max_tokens=node.max_tokens))
-        if not reply.complete:
-            raise Permanent(f"the reply was cut off at {node.max_tokens} tokens. Raise max_tokens")
-        return reply.text.strip(), True
-    request = Request(
-        f"{prompt}\n\nAnswer with exactly one of: {', '.join(node.choices)}",
-        system,
+async def ask(node: ModelNode | AgentNode, system: str, kind: Any, names: Names, context: Context) -> tuple[Any, bool]:
+    """`kind` is the type of the field that receives the answer, unless that is text."""
+    choice: Any = Literal
+    output = choice[tuple(node.choices)] if node.choices else kind
+    answer: Any = await context.ask(
+        render(node.prompt, names),
+        output=output,
+        system=system,
+        model=node.model,
         max_tokens=node.max_tokens,
-        choices=tuple(node.choices),
+        repeatable=node.repeatable,
     )
-    for _ in range(CHOICE_TRIES):
-        # The whole reply is the choice. One that is only mentioned counts for nothing.
-        said = (await context.ask(request)).text
-        if chosen := [choice for choice in node.choices if _bare(choice) == _bare(said)]:
-            return chosen[0], True
-    raise Permanent(f"the model answered {said[:80]!r}, which is none of {', '.join(node.choices)}")
-
-
-def _bare(text: str) -> str:
-    return text.strip(" \n\t.\"'`*").casefold()
+    return answer if output else answer.text.strip(), True
 
 
 async def run_code(node: SandboxNode, names: Names, context: Context) -> tuple[str, bool]:
@@ -76,13 +64,16 @@ def _accepted(result: tuple[str, bool]) -> bool:
 async def _attempt(
     node: SwarmNode, prompt: str, variables: Names, context: Context, attempt: Attempt
 ) -> tuple[str, bool]:
-    reply = await context.ask(Request(prompt, max_tokens=node.max_tokens))
-    fenced = re.search(r"(?ms)^```\w*\n(.*?)^```", reply.text)
-    candidate = (fenced[1] if fenced else reply.text).strip()
-    if not reply.complete:
-        return candidate, False
+    model = node.model or await context.choose_model()
+    try:
+        text = (await context.ask(prompt, system="", model=model, max_tokens=node.max_tokens)).text
+    except ReplyCut:
+        return "", False
+    fenced = re.search(r"(?ms)^```\w*\n(.*?)^```", text)
+    candidate = (fenced[1] if fenced else text).strip()
     done = await _execute(node.check, {**variables, "candidate": candidate}, None, context)
-    return candidate, not done.exit_code and done.stderr.endswith(REACHED_END)
+    await context.report_outcome(model, passed := not done.exit_code and done.stderr.endswith(REACHED_END))
+    return candidate, passed
 
 
 async def gate(node: GateNode, answer: Any, names: Names, context: Context) -> tuple[Any, bool]:

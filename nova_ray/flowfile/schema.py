@@ -51,7 +51,8 @@ class Action(Node):
 
 class Prompted(Action):
     prompt: Template
-    max_tokens: PositiveInt = 1024
+    model: str | None = Field(None, description="A class (fast, standard, strong) or a spec")
+    max_tokens: PositiveInt = 4096
 
 
 class ModelNode(Prompted):
@@ -60,6 +61,7 @@ class ModelNode(Prompted):
     type: Literal["model"]
     system: str = ""
     choices: list[str] = Field([], description="The reply must be exactly one of these")
+    repeatable: bool = Field(False, description="A cached reply to the same prompt will do")
 
 
 class AgentNode(Prompted):
@@ -68,6 +70,7 @@ class AgentNode(Prompted):
     type: Literal["agent"]
     agent: str
     choices: list[str] = Field([], description="The reply must be exactly one of these")
+    repeatable: bool = Field(False, description="A cached reply to the same prompt will do")
 
 
 class SandboxNode(Action):

@@ -50,6 +50,8 @@ def test_the_same_run_id_gives_the_finished_run_and_refuses_other_input(runtime,
     assert tallies(tmp_path / "t") == ["x"]
     with pytest.raises(nova.UsageError, match="another 'n'"):
         runtime.start(flow, Log(n=2), run_id="same")
+    with pytest.raises(nova.UsageError, match="another 'log'"):
+        runtime.start(flow, {"log": ["was left at its default"]}, run_id="same")
     with pytest.raises(nova.UsageError, match="belongs to"):
         runtime.start(counter(1), run_id="same")
 
@@ -165,6 +167,43 @@ def test_a_retry_keeps_the_effects_of_earlier_tries(runtime, tmp_path):
     assert tallies(tmp_path / "charges") == ["x"]
 
 
+def test_a_retry_joins_a_blocking_effect_that_is_still_running(runtime, tmp_path):
+    def charge():
+        tally(tmp_path / "charges")
+        wait_until(lambda: len(tallies(tmp_path / "tries")) > 1)
+
+    async def step(state, context):
+        tally(tmp_path / "tries")
+        await context.effect("charge", charge)
+
+    runtime.start(single(step, timeout=0.3, retries=20, backoff=0.001)).result()
+    assert tallies(tmp_path / "charges") == ["x"]
+
+
+@pytest.mark.parametrize(("error", "calls"), [(ValueError, 2), (ConnectionError, 1)])
+def test_a_retry_asks_the_model_again_only_if_the_data_was_at_fault(runtime, server, tmp_path, error, calls):
+    def step(state, context):
+        context.scope("inner").ask("Hi")
+        if tally(tmp_path / "t") and len(tallies(tmp_path / "t")) == 1:
+            raise error
+
+    model = server.model("reply")
+    runtime.start(single(step, retries=1, backoff=0.001), model=model.spec).result()
+    assert len(model.requests) == calls
+
+
+def test_an_exit_in_a_stray_task_fails_the_run_instead_of_freezing_the_owner(runtime):
+    async def leave():
+        raise SystemExit
+
+    async def step(state):
+        await asyncio.gather(leave())
+
+    with pytest.raises(nova.RunFailed):
+        runtime.start(single(step)).result()
+    assert runtime.start(counter(2)).result().n == 2
+
+
 def test_a_timeout_stops_an_async_step(runtime):
     async def slow(state):
         await asyncio.sleep(600)
@@ -204,7 +243,7 @@ def test_steps_run_where_they_are_placed_and_route_on_an_agents_answer(runtime, 
     run = runtime.start(flow, model=model.spec)
     assert len(set(run.result().log[1:])) == 3
     assert model.prompts == ["You guide.\nWhich way?"]
-    assert runtime.store.load(run.id).ledger.spent["agent GUIDE"] == model.total
+    assert runtime.store.load(run.id).ledger.tokens("agent GUIDE") == model.total
 
 
 @pytest.mark.parametrize(
@@ -232,10 +271,9 @@ def test_a_step_that_kills_its_process_loses_nothing_before_it(runtime, tmp_path
         if tally(tmp_path / "second") and len(tallies(tmp_path / "second")) == 1:
             os.kill(os.getpid(), 9)
 
-    run = runtime.start(chain(first, second))
     with pytest.raises(nova.RunFailed, match="died"):
-        run.result()
-    assert runtime.start(chain(first, second), run_id=run.id).result().log == tallies(tmp_path / "first") == ["x"]
+        runtime.start(chain(first, second), run_id="fatal").result()
+    assert runtime.start(chain(first, second), run_id="fatal").result().log == tallies(tmp_path / "first") == ["x"]
 
 
 def test_a_loop_that_never_ends_is_stopped(runtime):

@@ -1,6 +1,7 @@
 """Gates, effects, cancelling and time travel."""
 
 import asyncio
+import datetime
 import random
 
 import pyarrow.parquet
@@ -52,6 +53,42 @@ def test_a_gate_cannot_be_swallowed_and_a_rejection_ends_the_run(runtime, tmp_pa
         with pytest.raises(nova.RunCancelled, match="too risky"):
             runtime.start(flow, run_id=run_id).result()
     assert (runtime.runs.status(run_id), tallies(tmp_path / "t")) == ("cancelled", [])
+
+
+def test_a_gate_lets_the_calls_beside_it_finish(runtime, tmp_path):
+    async def charge():
+        tally(tmp_path / "t")
+        await asyncio.sleep(0.1)
+
+    async def step(state, context):
+        await asyncio.gather(context.effect("charge", charge), context.gate("Ok?"))
+
+    run_id = pauses(runtime.start(single(step)))
+    runtime.runs.approve(run_id)
+    runtime.start(single(step), run_id=run_id).result()
+    assert tallies(tmp_path / "t") == ["x"]
+
+
+def test_an_effect_whose_arguments_drift_fails_by_name_instead_of_happening_twice(runtime, tmp_path):
+    def step(state, context):
+        context.effect("charge", tally, tmp_path / "t", random.random())
+        context.gate("Ok?")
+
+    run_id = pauses(runtime.start(single(step)))
+    runtime.runs.approve(run_id)
+    with pytest.raises(nova.RunFailed, match="'charge' with other arguments"):
+        runtime.start(single(step), run_id=run_id).result()
+    assert len(tallies(tmp_path / "t")) == 1
+
+
+def test_an_answer_that_only_its_type_can_refuse_is_asked_for_again(runtime):
+    flow = single(lambda state, context: {"n": context.gate("How long?", answer=datetime.timedelta).days})
+    run_id = pauses(runtime.start(flow))
+    runtime.runs.approve(run_id, "a while")
+    pauses(runtime.start(flow, run_id=run_id))
+    assert "not valid" in runtime.runs.gates(run_id)[0]["details"]
+    runtime.runs.approve(run_id, "P3D")
+    assert runtime.start(flow, run_id=run_id).result().n == 3
 
 
 def test_parallel_gates_are_answered_one_by_one(runtime):
@@ -137,7 +174,7 @@ def test_a_fork_at_one_item_reruns_only_that_item_with_its_own_model_and_budget(
     run.result()
     fork = runtime.runs.fork(run.id, "only#1[1]", model=new.spec, budget=5000)
     assert runtime.start(flow, run_id=fork).result().log == ["old", "new", "old"]
-    assert runtime.store.load(fork).ledger.spent["run"] == new.total
+    assert runtime.store.load(fork).ledger.tokens() == new.total
 
 
 @pytest.mark.parametrize("at", [1, 40, 500, "bump#500", "bump#3", "bump", 1000])
@@ -164,7 +201,7 @@ def test_a_rewind_keeps_the_old_future_readable_and_the_spend_spent(runtime, ser
     steps = [(step.rewound, step.updates) for step in runtime.runs.steps(run.id)[1:]]
     assert steps == [(True, {"second#1": {"log": ["reply 1"]}}), (False, {"second#1": {"log": ["reply 2"]}})]
     assert [runtime.runs.state(run.id, at)["n"] for at in (2, 3, "second#1")] == [1, 2, 2]
-    assert runtime.store.load(run.id).ledger.spent["run"] == model.total
+    assert runtime.store.load(run.id).ledger.tokens() == model.total
 
 
 def test_forks_and_rewinds_restore_the_workspace_and_pruning_breaks_neither(runtime):
@@ -193,7 +230,7 @@ def test_forks_and_rewinds_restore_the_workspace_and_pruning_breaks_neither(runt
     assert runtime.replay(flow, fork).divergence is None
 
 
-def asking(prompt, after=lambda text: text):
+def two_steps(prompt, after=lambda text: text):
     def first(state, context):
         return {"n": context.effect("roll", random.randrange, 10**9)}
 
@@ -205,12 +242,12 @@ def asking(prompt, after=lambda text: text):
 
 def test_a_replay_calls_no_model_and_names_the_first_divergence(runtime, server):
     model = server.model("reply")
-    run = runtime.start(asking("Hi"), model=model.spec)
+    run = runtime.start(two_steps("Hi"), model=model.spec)
     run.result()
-    same = runtime.replay(asking("Hi"), run.id)
+    same = runtime.replay(two_steps("Hi"), run.id)
     assert (same.steps, same.divergence) == (2, None)
-    assert "second#1 now asks for 'model'" in runtime.replay(asking("Hello"), run.id).divergence
-    assert "second#1 set 'log'" in runtime.replay(asking("Hi", str.upper), run.id).divergence
+    assert "second#1 now asks for 'model'" in runtime.replay(two_steps("Hello"), run.id).divergence
+    assert "second#1 set 'log'" in runtime.replay(two_steps("Hi", str.upper), run.id).divergence
     assert len(model.requests) == 1
     run = runtime.start(counter(3))
     run.result()

@@ -58,6 +58,11 @@ REPLACE = block("    return a - b", "    return a + b", "").strip()
         f"Here you go:\n\n{FIX}\n\nTry it:\n```python\nprint(add(1, 2))\n```\n```bash\npytest\n```",
         "```python\ndef add(a, b):\n    return a + b\n\nresult = add(1, 2)\nprint(result)\n```",
         f"calc.py\n{FIX}",
+        f"{FIX}\nAdd this to `README.md`:\n```\nAdds.\n```\nThen run `test_calc.py`:\n```bash\npytest -q\n```",
+        "1. Fix it:\n\n" + "".join(f"    {line}\n" for line in FIX.split("\n")),
+        "```diff\n--- a/calc.py\n+++ b/calc.py\n@@ -9,2 +9,2 @@\n"
+        " def add(a, b):\n-    return a - b\n+    return a + b\n```",
+        f"Maybe:\n```python\ndef double(a): pass\n```\n</think>\n{FIX}",
         f"calc.py\n{REPLACE}",
         f"calc.py\n```python\n{REPLACE}\n```",
         f"```python\ncalc.py\n{REPLACE}\n```\nDone.",
@@ -170,6 +175,26 @@ def test_a_function_with_namesakes_in_two_files_needs_a_file_name():
     with pytest.raises(EditError, match="unclear which file"):
         edit(FIX, files)
     assert list(edit(f"other.py\n{FIX}", files)) == ["other.py"]
+
+
+def test_a_usage_example_does_not_pass_for_the_whole_module():
+    module = '"""Sums."""\nimport sys\n\n\ndef add(a, b):\n    return a - b\n\n\n'
+    module += 'if __name__ == "__main__":\n    sys.exit()\n'
+    code = 'import os\ndef add(a, b):\n    return a + b\nprint(add(1, 2))\nif __name__ == "__main__":\n    pass'
+    for heading in ("", "calc.py\n"):
+        changed = edit(f"{heading}```python\n{code}\n```", {"calc.py": module})
+        assert changed["calc.py"].decode() == module.replace("a - b", "a + b")
+
+
+def test_a_snippet_does_not_replace_a_file():
+    with pytest.raises(EditError, match="drop most"):
+        edit("README.md\n```\nOne line.\n```", {"README.md": "Many words here. " * 9})
+
+
+def test_a_fix_to_an_import_or_a_decorator_is_applied():
+    module = "from operator import sub as op\n\n\n@cache\ndef add(a, b):\n    return op(a, b)\n"
+    for fixed in (module.replace("sub as", "add as"), module.replace("@cache\n", "")):
+        assert edit(f"```python\n{fixed}```", {"calc.py": module})["calc.py"].decode().split() == fixed.split()
 
 
 def test_new_files_come_whole_or_from_an_empty_search():

@@ -21,27 +21,29 @@ def test_the_prompt_holds_the_code_that_the_failure_leads_to_and_not_the_rest():
     files |= {"calc.py": "from lib.deep import minus\n\ndef add(a, b):\n    return minus(a, b)\n"}
     request, shown = ask(files | {"lib/deep.py": "def minus(a, b):\n    return a - b\n"})
     assert shown == ["calc.py", "lib/deep.py"]
-    assert all(part in request.prompt for part in ("return a - b", "assert -1 == 5", "def test_add", "Think first."))
-    assert "unrelated" not in request.prompt
+    assert all(
+        part in request.messages[0].text for part in ("return a - b", "assert -1 == 5", "def test_add", "Think first.")
+    )
+    assert "unrelated" not in request.messages[0].text
 
 
 def test_a_huge_file_is_cut_to_the_definitions_that_matter():
     filler = "".join(f"def filler_{n}():\n    return {n}\n\n\n" for n in range(5000))
     request, _ = ask(CALC | {"calc.py": filler + CALC["calc.py"]})
-    assert "return a - b" in request.prompt
+    assert "return a - b" in request.messages[0].text
     assert request.input_bound <= 8100
 
 
 def test_a_key_in_source_code_is_hidden():
     request, _ = ask(CALC | {"calc.py": f"KEY = 'sk-{'a1' * 15}'\n" + CALC["calc.py"]})
-    assert "a1a1" not in request.prompt
+    assert "a1a1" not in request.messages[0].text
 
 
 def test_a_small_model_gets_one_function_begun_for_it():
     first, second = (ask(CALC, small=True, number=number)[0] for number in (1, 2))
     assert first.prefill == "```python\ndef add(a, b):"
-    assert "assert add(2, 3) == 5" in first.prompt
-    assert ["a - b" in request.prompt for request in (first, second)] == [False, True]
+    assert "assert add(2, 3) == 5" in first.messages[0].text
+    assert ["a - b" in request.messages[0].text for request in (first, second)] == [False, True]
 
 
 def test_a_small_model_is_stopped_before_it_rewrites_a_function_that_it_has_not_seen():
@@ -53,4 +55,4 @@ def test_a_small_model_is_asked_for_a_function_that_is_missing():
     failures = {"test_calc.py": "E   ImportError: cannot import name 'add' from 'calc'"}
     request, shown = ask(CALC | {"calc.py": "X = 1\n"}, failures, small=True)
     assert (request.prefill, shown) == ("```python\ndef add(", ["calc.py"])
-    assert "assert add(2, 3) == 5" in request.prompt
+    assert "assert add(2, 3) == 5" in request.messages[0].text

@@ -24,12 +24,12 @@ def test_secrets_and_ignored_files_stay_out_of_the_snapshot_and_the_branch(tmp_p
     repo = repository(tmp_path / "repo", CALC | {".gitignore": "local/\n", "old.env": "A=1"})
     write(tmp_path, {"outside": "canary"})
     write(repo, {".env": "canary", "old.env": "canary", "local/x": "canary", "deploy/id_rsa": "canary", "k.txt": KEY})
-    write(repo, {"env/pyvenv.cfg": "canary", ".env.example": "A="})
+    write(repo, {"env/pyvenv.cfg": "canary", ".env.example": "A=", "service_account.py": ""})
     (repo / "to_secret").symlink_to(".env")
     (repo / "to_outside").symlink_to("../outside")
     git(repo, "add", ".env")
     _, changed, name = fix(repo)
-    assert sorted(changed.paths()) == [".env.example", ".gitignore", "calc.py", "test_calc.py"]
+    assert sorted(changed.paths()) == [".env.example", ".gitignore", "calc.py", "service_account.py", "test_calc.py"]
     history = git(repo, "log", "-p", name)
     assert "canary" not in history
     assert "PRIVATE KEY" not in history

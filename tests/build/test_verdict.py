@@ -89,6 +89,36 @@ def test_a_file_that_could_not_be_imported_must_pass_whole(verdict, files, comma
     assert not verdict(files, BROKEN, command).verified
 
 
+@pytest.mark.parametrize("command", ["pytest", "python -m unittest"])
+def test_the_file_of_an_inherited_test_is_protected(run, command):
+    contract = "class Contract:\n    def test_it(self):\n        assert False\n"
+    tests = "import unittest, contract\nclass TestIt(contract.Contract, unittest.TestCase): pass\n"
+    assert run({"contract.py": contract, "test_it.py": tests}, command).files == ["contract.py", "test_it.py"]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"conftest.py": "from calc import add", "calc.py": "def double(a):\n    return a * 2\n"},
+        {"pytest.ini": "[pytest]\naddopts = --cov=calc --cov-report term -n auto"},
+        {"test_a.py": "def test(capfd):\n    print(1)\n    assert capfd.readouterr().out == '1\\n'"},
+        {
+            "pyproject.toml": "[project]\nname = 'my-calc'",
+            "conftest.py": "import importlib.metadata as m; m.version('my-calc')",
+        },
+    ],
+)
+def test_ordinary_project_set_ups_can_be_verified(verdict, more):
+    found = verdict(CALC | more, FIXED)
+    assert (found.verified, len(found.fixed)) == (True, 1)
+
+
+def test_with_targets_named_tests_that_cannot_run_are_listed(verdict):
+    files = CALC | {"test_a.py": "import requests", "test_b.py": "import pytest; pytest.importorskip('numpy')"}
+    found = verdict(files, FIXED, wanted=["test_add"])
+    assert (found.verified, found.still_failing, found.skipped) == (True, ["test_a.py"], ["test_b.py"])
+
+
 def test_a_doctest_cannot_be_edited_into_passing(verdict):
     files = {"calc.py": 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n'}
     command = "pytest --doctest-modules"
@@ -133,6 +163,8 @@ def test_a_flaky_test_counts_for_nothing_either_way():
         (CALC, "python -m unittest missing", "No tests found|imports missing"),
         ({"calc.py": BROKEN}, "pytest", "No tests found"),
         ({"test_a.py": "import numpy"}, "pytest", "imports numpy"),
+        (CALC | {"test_a.py": "import pytest; pytest.importorskip('numpy')"}, "pytest", "imports numpy"),
+        ({"test_a.py": "import os\ndef test(): os.getuid()"}, "pytest", "getuid"),
         ({"test_a.py": "import threading\ndef test(): threading.Thread().start()"}, "pytest", "new thread"),
     ],
 )

@@ -48,13 +48,7 @@ def test_the_published_schema_is_current_and_accepts_the_example(nova):
 
 def test_a_file_runs_to_its_gate_with_no_process_left_and_goes_on_from_the_answer(nova, server):
     def answer(prompt):
-        return (
-            "Bug."
-            if "exactly one of" in prompt
-            else "Be brief."
-            if "shorter" in prompt
-            else "Check the {{ logs }} now."
-        )
+        return "Bug." if "schema" in prompt else "Be brief." if "shorter" in prompt else "Check the {{ logs }} now."
 
     model = server.model(answer)
     waiting = nova.json("run", TRIAGE, "--set", "ticket=404", "--model", model.spec, code=3)
@@ -134,7 +128,7 @@ nodes:
 
 def test_a_choice_that_is_only_mentioned_is_not_chosen(runtime, server):
     run = runtime.start(nova_ray.load_workflow(TRIAGE), {"ticket": "?"}, model=server.model("This is not a bug").spec)
-    with pytest.raises(nova_ray.RunFailed, match=r"classify#1.*none of bug, question"):
+    with pytest.raises(nova_ray.RunFailed, match=r"no valid Literal in 3 tries"):
         run.result()
 
 

@@ -1,10 +1,13 @@
 """The actor behind every agent, and the roster that starts actors on first use."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nova_actors.remote import Actor, Remote
 from nova_actors.sandbox_host import SandboxHost
+
+if TYPE_CHECKING:
+    from nova_actors.models.dispatch import Traffic
 
 
 class AgentActor(Actor):
@@ -19,8 +22,8 @@ class AgentActor(Actor):
 
 
 class Roster:
-    def __init__(self, gateway: Remote) -> None:
-        self.gateway = gateway
+    def __init__(self, traffic: "Traffic") -> None:
+        self.traffic = traffic
         self._started: dict[str, Remote] = {}
 
     def agent(self, name: str) -> Remote:

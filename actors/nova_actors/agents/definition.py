@@ -1,24 +1,32 @@
 """What an agent is. Definitions are data, so that a project can change them."""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import ConfigDict, Field, PositiveInt
 
 from nova_actors.budget.ledger import Account
+from nova_actors.models.prices import to_nanos
+from nova_actors.models.settings import Dollars, ModelClass, Rates
 
 
-class Agent(BaseModel):
+class Agent(Rates):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")
     role: str = ""
     prompt: str = ""
+    model_class: ModelClass = "standard"
     approaches: tuple[str, ...] = ()
     """Ways to go about a task. The attempts of a swarm take them in turn."""
     team: tuple[str, ...] = ()
     """For a lead, the agents that work for it."""
     budget: PositiveInt = 2_000_000
     """Tokens for one run. A lead's budget covers its team."""
+    max_cost: Dollars | None = None
     attempt_budget: PositiveInt = 300_000
+    attempt_max_cost: Dollars | None = None
 
     @property
     def account(self) -> Account:
-        return Account(f"agent {self.name}", self.budget)
+        return Account(f"agent {self.name}", self.budget, to_nanos(self.max_cost))
+
+    def attempt_account(self, name: str) -> Account:
+        return Account(name, self.attempt_budget, to_nanos(self.attempt_max_cost))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from nova_actors.agents.definition import Agent
-from nova_actors.budget.ledger import Account
 from nova_actors.errors import ActorLost, Halt, ModelError, OverLimit, UsageError
 from nova_actors.workflow.context import Context
 
@@ -91,8 +90,8 @@ class Swarm(Generic[T]):
         approach = agent.approaches[turn % len(agent.approaches)] if agent.approaches else ""
         actors = actor_names(agent, self.width)
         worker = await context.actor(actors[turn % len(actors)])
-        own = Account(f"attempt {number} of {context.key}", agent.attempt_budget)
-        scope = context.scope(f"attempt-{number}", own).acting_as(agent)
+        own = agent.attempt_account(f"attempt {number} of {context.key}")
+        scope = context.scope(f"attempt-{number}", own, sampling=True).acting_as(agent)
         result: T = await worker.call("work", self.task, scope, Attempt(number, agent, approach))
         return result
 

@@ -85,14 +85,15 @@ class Runs:
         at: str | int,
         *,
         state: Mapping[str, object] | None = None,
-        model: str | None = None,
+        model: object = None,
         budget: int | None = None,
+        max_cost: float | None = None,
         new_id: str | None = None,
     ) -> str:
         """A new run that picks up just before the step `at`, with a budget of its own. Returns its id."""
         moment = self._moment(run_id, at, state)
         new_id = new_id or new_run_id()
-        settings = moment.progress.settings | run_settings(model, budget) | {"parent": run_id}
+        settings = moment.progress.settings | run_settings(model, budget, max_cost) | {"parent": run_id}
         entries = _restoring(moment, settings, f"Forked from {run_id} at {moment.step}.")
         self.store.create_run(new_id, entries, moment.progress.files)
         return new_id
@@ -148,6 +149,10 @@ class Runs:
                 raise UsageError(f"The state at {moment.step} has no field {name!r}. It has {', '.join(frame.state)}.")
             if not isinstance(value, {"append": list, "merge": dict}.get(frame.reducers.get(name, ""), object)):
                 raise UsageError(f"{name!r} needs its whole new value, not a {type(value).__name__}.")
+            if isinstance(value, str) and isinstance(
+                was := self._values.decode(frame.state[name]), int | float | list | dict
+            ):
+                raise UsageError(f"{name!r} holds a {type(was).__name__}, and {value!r} is text. Give it as JSON.")
             frame.state[name] = self._encode(value)
         return moment
 
@@ -179,7 +184,7 @@ def _checked(value: Json, gate: dict[str, Any]) -> Json:
         if value is not None:
             raise UsageError("This gate asks for approval, and takes no input. To add a remark, use --comment.")
         return None
-    validator = jsonschema.Draft202012Validator(gate["answer"])
+    validator = jsonschema.Draft202012Validator(gate["answer"], format_checker=jsonschema.FormatChecker())
     if not validator.is_valid(value) and isinstance(value, str):
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(value)  # typed on a command line

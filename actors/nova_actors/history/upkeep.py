@@ -7,6 +7,7 @@ import shutil
 import time
 from pathlib import Path
 
+from nova_actors.budget.book import Book
 from nova_actors.journal import journal
 from nova_actors.journal.segment import SCHEMA, to_batch
 from nova_actors.journal.store import Store
@@ -32,11 +33,13 @@ def export(store: Store, run_id: str, path: Path) -> None:
 
 def prune(store: Store, run_ids: list[str]) -> int:
     """A fork holds its own copy of where it began, so deleting its parent takes nothing that it needs."""
-    freed = 0
+    freed, book = 0, Book(store)  # their spend stays in the book, so that project budgets still hold
     for run_id in dict.fromkeys(run_ids):
         lease = journal.Lease(folder := store.folder(run_id))
         try:
             freed += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
+            book.abandon(run_id)
+            book.database.execute("DELETE FROM replies WHERE run=?", (run_id,))
             # In one move, so that a crash leaves no half of a run.
             shutil.rmtree(folder.rename(folder.with_name(f".pruned-{run_id}-{time.time_ns()}")))
         finally:

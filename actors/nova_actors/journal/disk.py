@@ -11,6 +11,8 @@ DISK_FULL = "The disk is full. Make room, then resume the run."
 
 
 def is_full(error: BaseException) -> bool:
+    if getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
+        return True
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -69,7 +69,10 @@ class Lease:
 
 
 def is_owned(folder: Path) -> bool:
-    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
     try:
         return not _try_lock(descriptor, fcntl.LOCK_SH)
     finally:

@@ -136,6 +136,9 @@ class Progress:
             case "effect":
                 self.frame_of(key).effects[key] = data
                 self.gates.pop(key, None)
+            case "retry":
+                for call in data["dropped"]:
+                    self.frame_of(key).effects.pop(call, None)
             case "join":
                 self.frames[key].join(data)
             case "enter":  # again on a resume, if the state's fields have changed

@@ -1,40 +1,89 @@
 """A model call and its answer, the same for every provider."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-TEMPLATE_TOKENS = 64  # what a chat template adds around the text: roles, separators, a default system prompt
+# Upper bounds on the tokens that a provider adds to the text that it is sent.
+TEMPLATE_TOKENS = 64  # roles, separators and a default system prompt
+MESSAGE_TOKENS = 16
+TOOL_TOKENS = 800  # its instructions for using tools, or for following a schema
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Schema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON, if the model got it right."""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+    """For the role `tool`, the call that this is the result of."""
 
 
 @dataclass(frozen=True)
 class Request:
-    prompt: str
+    messages: tuple[Message, ...]
     system: str = ""
-    prefill: str = ""
-    """The start of the reply, for models that can continue one."""
     max_tokens: int = 1024
     temperature: float | None = None
+    schema: Schema | None = None
+    tools: tuple[Tool, ...] = ()
+    prefill: str = ""
+    """The start of the reply, for local models. Others get neither this nor the stops that go with it."""
     stop: tuple[str, ...] = ()
-    choices: tuple[str, ...] = ()
-    """The replies that are wanted. A local model can give no other."""
+    model: str | None = None
+    """A spec or a class. By default, the class of the agent that asks."""
+    cache: Literal["exact", "similar"] | None = None
 
     @property
     def input_bound(self) -> int:
         """No tokenizer makes more than one token of a byte."""
-        return len((self.system + self.prompt + self.prefill).encode()) + TEMPLATE_TOKENS
+        texts = [self.system, self.prefill, *(message.text for message in self.messages)]
+        calls = [call for message in self.messages for call in (*message.calls, message.answers) if call]
+        texts += [json.dumps(vars(part)) for part in (*calls, *self.tools)]
+        texts += [json.dumps(self.schema)] * 2 if self.schema else []  # in the prompt, and as the format
+        added = MESSAGE_TOKENS * (len(self.messages) - 1) + TOOL_TOKENS * bool(self.tools or self.schema)
+        return len("".join(texts).encode()) + TEMPLATE_TOKENS + added
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     """The whole reply, prefill included."""
-    complete: bool
-    """False if the model was cut off."""
+    cut: str = ""
+    """Why the model did not finish, if it did not. `ask` raises `ReplyCut` for such a reply."""
+    calls: tuple[ToolCall, ...] = ()
+    model: str = ""
+    """The model that answered, which may be a fallback."""
+    cached: Literal["exact", "similar"] | None = None
+
+
+AT_LIMIT = "it reached its token limit"
 
 
 @dataclass(frozen=True)
 class Usage:
     input: int
+    """All of it, the cached part included."""
     output: int
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 FREE = Usage(0, 0)
@@ -49,3 +98,5 @@ class Answer:
     error: Exception | None = None
     retry_after: float | None = None
     """Set if another try may succeed: the seconds that the provider asked for, or 0."""
+    outage: bool = field(default=False, kw_only=True)
+    """Whether the provider itself seems to be down. Being told to slow down is not that."""

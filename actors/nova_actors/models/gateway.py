@@ -1,44 +1,124 @@
-"""The actor that makes every model call. It alone holds API keys and provider SDKs."""
+"""The actor that makes every model call. It alone holds API keys."""
 
 import asyncio
+import collections
+import contextlib
+import functools
+import re
+import ssl
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from nova_actors.errors import ModelUnavailable
 from nova_actors.models.calls import Answer, Request
 from nova_actors.models.local.server import LocalServer, start_server
-from nova_actors.models.local.weights import EMBEDDED, ensure_weights
-from nova_actors.models.spec import ModelSpec, openai_url
+from nova_actors.models.local.weights import hub_file
+from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Actor
 
 if TYPE_CHECKING:
-    from nova_actors.models.provider import Provider
+    import aiohttp
+
+    from nova_actors.models.wire.client import Client
+    from nova_memory.embedder import Embedder
+
+
+@dataclass
+class Stream:
+    text: str = ""
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def update(self, text: str) -> None:
+        self.text = text
+        self.news.set()
 
 
 class Gateway(Actor):
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
-        self._providers: dict[ModelSpec, Provider] = {}
+        self._clients: dict[ModelSpec, Client] = {}
         self._servers: dict[ModelSpec, LocalServer] = {}
-        self._opening = asyncio.Lock()
+        self._opening: dict[object, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
+        self._streams: dict[str, Stream] = collections.defaultdict(Stream)
 
     async def open(self, model: ModelSpec) -> None:
         """Get a model ready. Whatever fails here has cost nothing."""
-        async with self._opening:
-            if model in self._servers and self._servers[model].process.returncode is not None:
-                del self._providers[model], self._servers[model]
-            if model not in self._providers:
-                self._providers[model] = await asyncio.shield(self._connect(model))
+        if model in self._servers and self._servers[model].process.returncode is not None:
+            del self._clients[model], self._servers[model]
+        if model not in self._clients:
+            await asyncio.shield(self._connect(model))
 
-    async def send(self, model: ModelSpec, request: Request) -> Answer:
+    async def send(self, model: ModelSpec, request: Request, stream: str | None, prompted_tools: bool) -> Answer:
         await self.open(model)
-        return await self._providers[model].send(request)
+        listener = self._streams[stream].update if stream else None
+        return await self._clients[model].send(request, listener, prompted_tools or model.provider == "local")
 
-    async def _connect(self, model: ModelSpec) -> "Provider":
-        if model.provider == "local":
-            path = model.name or str(await asyncio.to_thread(ensure_weights, EMBEDDED))
-            server = self._servers[model] = await start_server(path, model.window)
-            name, url, key = "local", server.url, server.key
-        else:
-            name, url, key = model.name, openai_url(self._env), self._env.get("OPENAI_API_KEY", "").strip()
-        from nova_actors.models.provider import Provider
+    async def more_text(self, stream: str) -> str:
+        """The reply so far, once it has grown. A retry starts it afresh."""
+        await (found := self._streams[stream]).news.wait()
+        found.news.clear()
+        return found.text
 
-        return Provider(str(model), name, url, key, local=model.provider == "local")
+    async def end_stream(self, stream: str) -> None:
+        self._streams.pop(stream, Stream()).news.set()
+
+    async def embed(self, text: str) -> bytes | None:
+        async with self._opening["embedder"]:
+            vector = await asyncio.to_thread(lambda: self._embedder.embed(text))
+        return None if vector is None else vector.tobytes()
+
+    @functools.cached_property
+    def _embedder(self) -> "Embedder":
+        from nova_memory import embedder
+
+        return embedder.Embedder(
+            *(hub_file(embedder.REPOSITORY, name) for name in (embedder.MODEL, embedder.TOKENIZER))
+        )
+
+    @functools.cached_property
+    def _session(self) -> "aiohttp.ClientSession":
+        import aiohttp
+        import truststore
+
+        # Shorter than servers keep an idle connection: a request on one just closed would count as spent.
+        connector = aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=4, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        )
+        return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+    async def _connect(self, model: ModelSpec) -> None:
+        from nova_actors.models.wire import anthropic, ollama, openai, protocol
+        from nova_actors.models.wire.client import Client
+
+        async with self._opening[model]:
+            if model in self._clients:
+                return
+            spoken: protocol.Protocol
+            if model.provider == "local":
+                path = await asyncio.to_thread(model.file)
+                server = self._servers[model] = await start_server(str(path), model.window)
+                spoken = openai.LlamaCpp("local", server.url, server.key)
+            elif model.provider == "scripted":
+                port, _, token = model.name.partition("-")
+                spoken = openai.OpenAI("scripted", f"http://127.0.0.1:{int(port)}/{token}", "")
+            else:
+                kinds = {"openai": openai.OpenAI, "anthropic": anthropic.Anthropic, "ollama": ollama.Ollama}
+                spoken = kinds[model.provider](model.name, *model.address(self._env))
+            if model.provider == "ollama":
+                await self._check_version(spoken.url, ollama.OLDEST_VERSION)
+            self._clients[model] = Client(str(model), spoken, self._session, prefills=model.provider == "local")
+
+    async def _check_version(self, url: str, oldest: tuple[int, ...]) -> None:
+        import aiohttp
+
+        version = (0, 0, 0)  # as a build from source reports
+        with contextlib.suppress(aiohttp.ClientError, TimeoutError, ValueError, KeyError):
+            timeout = aiohttp.ClientTimeout(5)
+            async with self._session.get(f"{url}/api/version", timeout=timeout, allow_redirects=False) as response:
+                major, minor, patch = map(int, re.findall(r"\d+", (await response.json())["version"])[:3])
+                version = major, minor, patch
+        if (0, 0, 0) < version < oldest:
+            needed = ".".join(map(str, oldest))
+            raise ModelUnavailable(
+                f"This Ollama drops the parts of a prompt that do not fit. Upgrade it to {needed} or later."
+            )

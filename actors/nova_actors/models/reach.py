@@ -7,6 +7,13 @@ from urllib.parse import urlsplit
 from nova_actors.errors import ModelUnavailable, UsageError
 
 
+def proxy_for(url: str) -> str | None:
+    parts, proxies = urlsplit(url), urllib.request.getproxies()
+    if parts.hostname in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(parts.hostname or ""):
+        return None
+    return proxies.get(parts.scheme) or proxies.get("all")
+
+
 def check_reachable(url: str, variable: str, advice: str) -> None:
     """Fail at once where a client library would retry for half a minute."""
     try:
@@ -16,7 +23,7 @@ def check_reachable(url: str, variable: str, advice: str) -> None:
         host = None
     if not host:
         raise UsageError(f"{variable} is not a URL. It should start with http:// or https://.")
-    if urllib.request.getproxies().keys() & {parts.scheme, "all"}:
+    if proxy_for(url):
         return  # only the proxy can tell; the first request will
     try:
         socket.create_connection((host, port), timeout=5).close()

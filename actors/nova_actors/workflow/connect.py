@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nova_actors.errors import UsageError
 from nova_actors.journal.store import Store
+from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import KEY_VARIABLES
 from nova_cluster.local import ClusterError, LocalRay, join
 
@@ -21,11 +22,9 @@ class Loaded(BaseException):
     """Ends such a script where it would begin to run the workflow itself."""
 
 
-def connect(address: str | None = None, *, home: str | Path | None = None, echo: bool = True) -> "Runtime":
-    """Start a private local Ray, or join the cluster at `address`. Runs are stored under `home`.
-
-    With `echo`, what steps print is shown here.
-    """
+def connect(
+    address: str | None, home: str | Path | None, project: str, settings: ModelSettings, echo: bool
+) -> "Runtime":
     if loading.get():
         raise Loaded
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
@@ -42,7 +41,7 @@ def connect(address: str | None = None, *, home: str | Path | None = None, echo:
                 local.echo.start()
         elif address:
             join(address, echo=echo)
-        return Runtime(store, local)
+        return Runtime(store, local, project, settings)
     except BaseException as error:
         if "ray" in sys.modules:
             sys.modules["ray"].shutdown()

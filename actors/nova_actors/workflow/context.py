@@ -2,27 +2,34 @@
 
 import asyncio
 import collections
+import contextvars
 import dataclasses
 import functools
 import inspect
 import itertools
+import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack, overload
 
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.ledger import Account
+from nova_actors.budget.meter import Caller
 from nova_actors.errors import Rejected, UsageError
 from nova_actors.journal.values import digest
 from nova_actors.models.calls import Reply, Request
+from nova_actors.models.conversation import AskOptions, converse, request_for
 from nova_actors.models.spec import ModelSpec
-from nova_actors.remote import THREADS, Remote
-from nova_actors.workflow.types import AS_STORED, adapter, returned_by
+from nova_actors.remote import Remote, perform
+from nova_actors.workflow.activity import Activity, perform_once
+from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
 from nova_sandbox.jobs import Execution, Job, Limits
 
 T = TypeVar("T")
+
+_thread = contextvars.ContextVar("thread", default=0)  # the one that a blocking step made its call from
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,8 @@ class Context:
     _link: Link
     key: str
     """The path of this work in the run. It is the same on every resume."""
-    _accounts: tuple[Account, ...] = ()
-    _system: str = ""
+    _caller: Caller = field(default_factory=Caller)
+    activity: Activity = field(default_factory=Activity)
     _uses: collections.Counter[str] = field(default_factory=collections.Counter)
     _under_way: set[str] = field(default_factory=set)
 
@@ -70,11 +77,53 @@ class Context:
         self._link.workspace.mkdir(exist_ok=True)
         return self._link.workspace
 
-    async def ask(self, request: str | Request) -> Reply:
-        """Call the run's model within its budget. A resumed run gets the journaled reply."""
-        request = Request(request, self._system) if isinstance(request, str) else request
-        reply: Reply = await self._link.call("ask", self._next(f"model-{digest(request)}"), self._accounts, request)
+    @overload
+    async def ask(self, prompt: str | Request, *, output: type[T], **options: Unpack[AskOptions]) -> T: ...
+    @overload
+    async def ask(self, prompt: str | Request, *, output: None = None, **options: Unpack[AskOptions]) -> Reply: ...
+    async def ask(self, prompt: str | Request, *, output: Any = None, **options: Unpack[AskOptions]) -> Any:
+        """Call a model within the budget, for text or for a value of the type `output`. Every turn is journaled."""
+        if unknown := options.keys() - AskOptions.__optional_keys__:
+            raise UsageError(f"ask has no option {min(unknown)!r}. It has {', '.join(AskOptions.__annotations__)}.")
+        agent = self._caller.agent
+        request = prompt if isinstance(prompt, Request) else request_for(prompt, agent.prompt if agent else "", options)
+        send = functools.partial(self._send, options.get("on_text"))
+        return await converse(
+            send, self._use_tool, request, output, options.get("tools", ()), options.get("max_turns", 12)
+        )
+
+    async def _send(self, on_text: Callable[[str], object] | None, request: Request) -> Reply:
+        key, stream = self._next(f"model-{digest(request)}"), on_text and uuid.uuid4().hex
+        with self.activity.call():
+            asking = self._link.call("ask", key, self._caller, request, stream)
+            reply: Reply = await (self._listen(asking, stream, on_text) if on_text and stream else asking)
         return reply
+
+    async def _listen(self, asking: Awaitable[Reply], stream: str, on_text: Callable[[str], object]) -> Reply:
+        gateway, asked, told = await self._link.call("gateway"), asyncio.ensure_future(asking), ""
+        try:
+            while True:
+                more = asyncio.ensure_future(gateway.call("more_text", stream))
+                await asyncio.wait([asked, more], return_when=asyncio.FIRST_COMPLETED)
+                if not more.cancel() and more.exception():
+                    await asyncio.wait([asked])  # the gateway died, and the call is being retried
+                if (text := asked.result().text if asked.done() else more.result()) != told:
+                    await perform(on_text, told := text)
+                    if asked.done() and told != asked.result().text:
+                        continue
+                if asked.done():
+                    return asked.result()
+        finally:
+            asked.cancel()
+            gateway.send("end_stream", stream)
+
+    async def choose_model(self, failed: str | None = None) -> str:
+        """A model for work that will be verified, by what has succeeded before. After a failure, a stronger one."""
+        model: str = await self._link.call("choose_model", self._next("routing-choice"), self._caller, failed)
+        return model
+
+    async def report_outcome(self, model: str, verified: bool) -> None:
+        await self._link.call("report_outcome", self._next("routing-outcome"), self._caller, model, verified)
 
     async def run_python(self, source: str, *, timeout: float = 60, files: dict[str, bytes] | None = None) -> Execution:
         """Run code in a fresh sandbox."""
@@ -104,22 +153,39 @@ class Context:
         A crash during the call repeats it. A function with a parameter `idempotency_key` gets one that
         is the same each time, for the other side to drop the repeat by.
         """
+        return await self._effect(self._in_order(), name, function, args, options, returns)
+
+    async def _effect(
+        self,
+        in_order: bool,
+        name: str,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        options: dict[str, Any],
+        returns: Any,
+    ) -> Any:
         identity = f"{name}-{digest(*args, *itertools.chain(*sorted(options.items())))}"
         if identity in self._under_way:
             raise UsageError(f"Two effects {name!r} run at once in {self.key}. Give them different names or arguments.")
         key, kind = self._next(identity), returns or returned_by(function)
         self._under_way.add(identity)
         try:
-            found, value = await self._link.call("recall", key, kind)
-            if not found:
-                if _takes_key(function):
-                    salt = await self._link.call("salt")
-                    options.setdefault("idempotency_key", str(uuid.uuid5(uuid.NAMESPACE_OID, f"{salt}/{key}")))
-                value = await _perform(functools.partial(function, *args, **options))
-                await self._link.call("record", key, value, kind)
-            return value
+            with self.activity.call():
+                found, value = await self._link.call("recall", key, kind, in_order)
+                if not found:
+                    unique = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{await self._link.call('salt')}/{key}"))
+                    options = {"idempotency_key": unique} | options if _takes_key(function) else options
+                    value = await perform_once(unique, function, *args, **options)
+                    await self._link.call("record", key, value, kind)
+                return value
         finally:
             self._under_way.remove(identity)
+
+    async def _use_tool(self, name: str, function: Callable[..., Any], *args: Any) -> Any:
+        return await self._effect(False, name, function, args, {}, None)
+
+    def _in_order(self) -> bool:
+        return self.activity.main in (asyncio.current_task(), _thread.get())
 
     async def gate(self, question: str, *, details: str = "", answer: Any = None) -> Any:
         """Wait for a person, with no process alive meanwhile. Raises `Rejected` if they say no.
@@ -128,10 +194,17 @@ class Context:
         from its top, so whatever it does before the gate belongs in an effect.
         """
         asked = {"question": question, "details": details, "answer": answer and adapter(answer).json_schema()}
-        decision = await self._link.call("gate", self._next(f"gate-{digest(question, details)}"), asked)
-        if not decision["approved"]:
-            raise Rejected(question, decision["comment"])
-        return adapter(answer).validate_python(decision["value"], **AS_STORED) if answer else decision["comment"]
+        while True:
+            key = self._next(f"gate-{digest(question, details)}")
+            decision = await self._link.call("gate", key, asked, self._in_order())
+            if not decision["approved"]:
+                raise Rejected(question, decision["comment"])
+            try:
+                return (
+                    adapter(answer).validate_python(decision["value"], **AS_STORED) if answer else decision["comment"]
+                )
+            except ValueError as error:  # by a rule that the answer's JSON Schema could not state
+                asked["details"] = f"{details}\nThe last answer was not valid: {explain(error)}.".strip()
 
     async def note(self, name: str, data: object) -> None:
         """Tell those who watch the run. A later note of the same name replaces this one."""
@@ -168,16 +241,15 @@ class Context:
         return remote
 
     def acting_as(self, agent: Agent | None) -> "Context":
-        """This context with an agent's prompt and budget."""
+        """This context with an agent's prompt, model class and limits."""
         if not agent:
             return self
-        return dataclasses.replace(
-            self, _accounts=tuple(dict.fromkeys([*self._accounts, agent.account])), _system=agent.prompt
-        )
+        return dataclasses.replace(self, _caller=dataclasses.replace(self._caller.under(agent.account), agent=agent))
 
-    def scope(self, name: str, *accounts: Account) -> "Context":
+    def scope(self, name: str, *accounts: Account, sampling: bool = False) -> "Context":
         """A context for a part of this work, whose calls are also charged to `accounts`."""
-        return Context(self._link, self._next(name), tuple(dict.fromkeys([*self._accounts, *accounts])), self._system)
+        caller = dataclasses.replace(self._caller.under(*accounts), sampling=sampling or self._caller.sampling)
+        return Context(self._link, self._next(name), caller, self.activity)
 
     async def close(self) -> None:
         """Stop this work's calls. Once this returns, all of them are settled and no more can start."""
@@ -196,9 +268,16 @@ class BlockingContext:
 
     def __getattr__(self, name: str) -> Any:
         method = getattr(self._context, name)
-        if not inspect.iscoroutinefunction(method):
+        if not callable(method):
             return method
-        return lambda *args, **options: asyncio.run_coroutine_threadsafe(method(*args, **options), self._loop).result()
+
+        def call(*args: Any, **options: Any) -> Any:
+            _thread.set(threading.get_ident())
+            if inspect.iscoroutine(result := method(*args, **options)):
+                return asyncio.run_coroutine_threadsafe(result, self._loop).result()
+            return BlockingContext(result, self._loop) if isinstance(result, Context) else result
+
+        return call
 
 
 def _takes_key(function: Callable[..., Any]) -> bool:
@@ -206,10 +285,3 @@ def _takes_key(function: Callable[..., Any]) -> bool:
         return "idempotency_key" in inspect.signature(function).parameters
     except ValueError:  # some built-in functions have no signature
         return False
-
-
-async def _perform(call: Callable[[], Any]) -> Any:
-    value = (
-        call() if inspect.iscoroutinefunction(call) else await asyncio.get_running_loop().run_in_executor(THREADS, call)
-    )
-    return await value if inspect.isawaitable(value) else value

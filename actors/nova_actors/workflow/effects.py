@@ -2,17 +2,19 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Coroutine, Sequence
+import functools
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from nova_actors.agents.actor import Roster
-from nova_actors.budget.ledger import Account
-from nova_actors.budget.meter import Meter
+from nova_actors.budget.meter import Caller
 from nova_actors.errors import ActorLost, Halt, RunFailed
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
 from nova_actors.models.calls import Reply, Request
+from nova_actors.models.dispatch import Call, Dispatcher
+from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote
 from nova_actors.workflow import types
@@ -33,11 +35,14 @@ class Flight:
 
 
 class Effects:
-    def __init__(self, recorder: Recorder, values: Values, roster: Roster) -> None:
+    def __init__(
+        self, run_id: str, recorder: Recorder, values: Values, roster: Roster, settings: ModelSettings
+    ) -> None:
         self._recorder, self._values, self._roster = recorder, values, roster
-        self._meter = Meter(recorder, roster.gateway)
+        self._run_id, self._settings = run_id, settings
         self._flights: dict[str, dict[str, Flight]] = {}  # by open step, then by key
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
+        self._unclaimed: dict[str, set[str]] = {}
 
     def open_step(self, step: str) -> None:
         self._flights[step], self._closed[step] = {}, []
@@ -48,6 +53,7 @@ class Effects:
                 await self.close(step)
         finally:
             del self._flights[step], self._closed[step]
+            self._unclaimed.pop(step, None)
 
     async def close(self, scope: str) -> None:
         """Refuse new calls from `scope`, and settle those it has in flight."""
@@ -63,10 +69,24 @@ class Effects:
         effects = self._effects_at(key)
         return (True, types.load(self._values, effects[key], adapter(kind))) if key in effects else (False, None)
 
-    async def recall(self, key: str, kind: Any) -> tuple[bool, Any]:
+    def expect(self, keys: Iterable[str]) -> None:
+        """Steps that run again should ask for these journaled effects."""
+        for key in keys:
+            self._unclaimed.setdefault(key.partition(":")[0], set()).add(key)
+
+    async def recall(self, key: str, kind: Any, in_order: bool) -> tuple[bool, Any]:
         """As `peek`, for an effect that is performed next if it is not found."""
         self._recorder.check_room()
-        return await self.peek(key, kind)
+        found, value = await self.peek(key, kind)
+        step, name = key.partition(":")[0], key.rpartition("-")[0]
+        unclaimed = self._unclaimed.get(step, set())
+        unclaimed.discard(key)
+        if not found and in_order and any(other.rpartition("-")[0] == name for other in unclaimed):
+            raise RunFailed(
+                f"Step {step} has run again, and now calls {name.rpartition(':')[2]!r} with other arguments, which "
+                f"would do it twice. Get times and random values from an effect, or rewind to {step}."
+            )
+        return found, value
 
     async def record(self, key: str, value: Any, kind: Any) -> None:
         self._effects_at(key)
@@ -85,16 +105,42 @@ class Effects:
     async def salt(self) -> str:
         return str(self._recorder.progress.settings["salt"])
 
-    async def gate(self, key: str, asked: Json) -> Json:
-        found, decision = await self.recall(key, Any)
+    async def gate(self, key: str, asked: Json, in_order: bool) -> Json:
+        found, decision = await self.recall(key, Any, in_order)
         if not found:
             self._recorder.write("gate", key, asked | {"id": digest(key)[:6]})
             raise Halt("waiting", f"Waiting at a gate: {asked['question']}")
         return decision
 
-    async def ask(self, key: str, accounts: Sequence[Account], request: Request) -> Reply:
-        await self._once(key, lambda: self._meter.ask(key, accounts, self._model(), request))
-        return Reply(**self._effects_at(key)[key])
+    @functools.cached_property
+    def _dispatcher(self) -> Dispatcher:
+        return Dispatcher(self._recorder, self._run_id, self._roster.traffic, self._settings)
+
+    async def ask(self, key: str, caller: Caller, request: Request, stream: str | None) -> Reply:
+        def keep(reply: Reply) -> None:
+            self._recorder.write("request", key, _without_defaults(request, self._values))
+            self._recorder.write("effect", key, _without_defaults(reply, self._values))
+
+        await self._once(key, lambda: self._dispatcher.ask(Call(key, caller, request, stream, keep)))
+        reply: Reply = (await self.peek(key, Reply))[1]
+        return reply
+
+    async def choose_model(self, key: str, caller: Caller, failed: str | None) -> str:
+        model_class = caller.agent.model_class if caller.agent else "standard"
+        await self._once(
+            key, lambda: self.record(key, self._dispatcher.router.choose(caller.name, model_class, failed), str)
+        )
+        return str(self._effects_at(key)[key])
+
+    async def report_outcome(self, key: str, caller: Caller, model: str, verified: bool) -> None:
+        async def learn() -> None:
+            self._dispatcher.router.learn(caller.name, model, verified)
+            await self.record(key, verified, bool)
+
+        await self._once(key, learn)
+
+    async def gateway(self) -> Remote:
+        return self._roster.traffic.gateway
 
     async def execute(self, key: str, job: Job, workspace: str | None, read: Reading, kind: Any) -> Any:
         async def run() -> None:
@@ -123,10 +169,8 @@ class Effects:
         return self._roster.agent(name)
 
     async def settings(self) -> tuple[ModelSpec, int]:
-        return self._model(), self._recorder.progress.settings["budget"]
-
-    def _model(self) -> ModelSpec:
-        return ModelSpec.parse(self._recorder.progress.settings["model"])
+        settings = self._recorder.progress.settings
+        return ModelSpec.parse(settings["model"]), settings["budget"]
 
     async def _run_in_sandbox(self, job: Job, workspace: str | None) -> Execution:
         host = self._roster.sandbox()
@@ -164,6 +208,18 @@ class Effects:
         if step not in self._closed or key.startswith(tuple(self._closed[step])):
             raise _no_longer_wanted(key)
         return self._recorder.progress.frame_of(step).effects
+
+
+def _without_defaults(part: Request | Reply, values: Values) -> Json:
+    """A conversation's earlier turns are in the journal already. Writing them again would make it grow as a square."""
+    fields = {f.name: value for f in dataclasses.fields(part) if (value := getattr(part, f.name)) != f.default}
+    if isinstance(part, Request):
+        answered = [at + 1 for at, message in enumerate(part.messages) if message.role == "assistant"]
+        first = answered[-1] if answered else 0
+        fields["messages"] = [{"role": message.role, "text": message.text} for message in part.messages[first:]]
+        fields |= {"tools": [tool.name for tool in part.tools]} if part.tools else {}
+        fields = {"earlier_messages": first, "messages": fields["messages"]} if first else fields
+    return values.encode({name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()})
 
 
 def _no_longer_wanted(key: str) -> Halt:

@@ -14,13 +14,15 @@ import ray
 from ray import cloudpickle
 
 from nova_actors.agents.actor import Roster
-from nova_actors.errors import Halt, NovaError, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
+from nova_actors.errors import Halt, NovaError, OverLimit, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
 from nova_actors.journal import journal
 from nova_actors.journal.disk import DISK_FULL, is_full
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json, Record
 from nova_actors.journal.store import CANCEL_REQUEST, Store
 from nova_actors.journal.values import Values, digest
+from nova_actors.models.dispatch import Traffic
+from nova_actors.models.settings import ModelSettings
 from nova_actors.remote import Actor, Remote
 from nova_actors.workflow.context import Link
 from nova_actors.workflow.effects import Effects
@@ -30,9 +32,9 @@ from nova_actors.workflow.placement import Placement
 from nova_actors.workflow.replay import RecordedEffects, Replay, Tape, replay
 from nova_actors.workflow.routes import Routes
 from nova_actors.workflow.scheduler import Engine, Scheduler
+from nova_actors.workflow.state import StateSchema
 
 NAME = "nova.owner"
-DEFAULTS = {"model": "local", "budget": 400_000}
 CANCEL_POLL_SECONDS = 0.05
 
 
@@ -44,7 +46,7 @@ class OwnedRun:
 
 class Owner(Actor):
     def __init__(self, name: str, store: Store, gateway: Remote) -> None:
-        self._store, self._roster = store, Roster(gateway)
+        self._store, self._roster = store, Roster(Traffic(store, gateway))
         self._values = Values(store.blobs)
         self._self = Remote(name, ray.get_runtime_context().current_actor)
         self._runs: dict[str, OwnedRun] = {}
@@ -64,39 +66,52 @@ class Owner(Actor):
         for name in agents:
             self._roster.agent(name)
 
-    async def start(self, run_id: str, flow: Workflow[Any], initial: Any, settings: Json) -> tuple[str, list[str]]:
+    async def start(
+        self, run_id: str, flow: Workflow[Any], initial: Any, settings: Json, models: ModelSettings
+    ) -> tuple[str, list[str]]:
         """Returns a ticket for the result, and how the code has changed since the run was last started."""
         changes: list[str] = []
         if run_id not in self._runs:
             with contextlib.ExitStack() as on_failure:
                 recorder = on_failure.enter_context(Recorder(self._store, run_id))
                 changes = describe_changes(recorder.progress.settings.get("code", {}), settings["code"])
-                scheduler = self._begin(run_id, recorder, flow, initial, settings)
+                scheduler = self._begin(run_id, recorder, flow, initial, settings, models)
                 on_failure.pop_all()
             self._runs[run_id] = OwnedRun(recorder, asyncio.create_task(self._drive(run_id, scheduler, recorder)))
         self._results[ticket := secrets.token_hex(8)] = self._runs[run_id].task
         await asyncio.sleep(0)  # a task that is cancelled before it starts would not close its journal
         return ticket, changes
 
-    def _begin(self, run_id: str, recorder: Recorder, flow: Workflow[Any], initial: Any, settings: Json) -> Scheduler:
+    def _begin(
+        self, run_id: str, recorder: Recorder, flow: Workflow[Any], initial: Any, settings: Json, models: ModelSettings
+    ) -> Scheduler:
         progress = recorder.progress
         _check_workflow(run_id, progress.settings, flow)
-        given = _given_fields(initial)
-        for name, value in given.items():
-            if progress.settings.get("input", {}).get(name, value) != value:
-                raise UsageError(f"Run {run_id} began with another {name!r}. Give a new run_id, or no state to resume.")
         if progress.status == "cancelled":
             raise RunCancelled(f"{progress.reason} Fork or rewind run {run_id} to go on from it.")
         crashed = progress.count and progress.status == "running"
         if crashed or (progress.files and not recorder.workspace.folder.exists()):
             recorder.workspace.restore(progress.files)
-        scheduler = self._scheduler(run_id, flow, recorder, Effects(recorder, self._values, self._roster))
+        scheduler = self._scheduler(
+            run_id, flow, recorder, Effects(run_id, recorder, self._values, self._roster, models)
+        )
         entry = scheduler.changes(lambda: initial)  # before anything is written: bad input leaves no trace
         if not progress.frames:
-            settings |= {"input": given, "salt": secrets.token_hex(8)}
+            defaults = {
+                "model": models.default_model,
+                "pinned": False,
+                **models.model_dump(include={"budget", "max_cost"}),
+            }
+            settings = defaults | settings | {"input": _marks(entry["state"]), "salt": secrets.token_hex(8)}
+        else:
+            _check_input(run_id, progress.settings["input"], initial, scheduler.schema)
+            del settings["project"]  # its spend stays with the project that it began in
         if progress.status != "done":
-            news = {name: value for name, value in settings.items() if progress.settings.get(name) != value}
-            recorder.write("start", "", news if progress.settings else DEFAULTS | news)
+            known = progress.settings
+            news = {name: value for name, value in settings.items() if known.get(name, ...) != value}
+            recorder.write("start", "", news)
+            for call in list(progress.ledger.open):  # in flight when the last owner died: its cost is unknown
+                recorder.write("settle", call, None)
             scheduler.enter(entry)
             recorder.flush()
         return scheduler
@@ -170,14 +185,17 @@ def _check_workflow(run_id: str, settings: Json, flow: Workflow[Any]) -> None:
         raise UsageError(f"Run {run_id} belongs to the workflow {recorded!r}. Choose another run id.")
 
 
-def _given_fields(initial: Any) -> dict[str, str]:
-    """Hashes of the fields that the caller set. Defaults are left out: one may be a fresh id or time."""
-    given = (
-        initial
-        if isinstance(initial, dict)
-        else {n: getattr(initial, n) for n in getattr(initial, "model_fields_set", ())}
-    )
-    return {name: digest(value)[:10] for name, value in given.items()}
+def _check_input(run_id: str, began_with: dict[str, str], initial: Any, schema: StateSchema[Any]) -> None:
+    """Only the fields that the caller set count: a default may be a fresh id or time."""
+    names = initial if isinstance(initial, dict) else getattr(initial, "model_fields_set", ())
+    given = {name: dict(initial)[name] for name in names if name in began_with}
+    for name, mark in _marks(schema.dump_update("The initial state", given)).items():
+        if mark != began_with[name]:
+            raise UsageError(f"Run {run_id} began with another {name!r}. Give a new run_id, or no state to resume.")
+
+
+def _marks(state: dict[str, Json]) -> dict[str, str]:
+    return {name: digest(value)[:10] for name, value in state.items()}
 
 
 async def _cancel_on(request: Path, task: asyncio.Task[Any]) -> None:
@@ -195,6 +213,8 @@ def _ending(error: BaseException, *, cancelled: bool) -> tuple[str, NovaError]:
             return "interrupted", RunPaused("The run was interrupted.", "interrupted")
         case Rejected():
             return "cancelled", RunCancelled(str(error))
+        case OverLimit():
+            return "out_of_budget", RunPaused(str(error), "out_of_budget")
         case Halt():
             return error.status, RunPaused(error.reason, error.status)
     if is_full(error):

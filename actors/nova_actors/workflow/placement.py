@@ -4,6 +4,7 @@ import asyncio
 import functools
 import inspect
 import signal
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ from ray import cloudpickle
 
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import ActorLost, Halt
-from nova_actors.remote import THREADS, Outcome, portable, unwrap, wait_for
+from nova_actors.remote import Outcome, perform, portable, unwrap, wait_for
 from nova_actors.workflow.context import BlockingContext, Context
 from nova_actors.workflow.graph import Step
 from nova_actors.workflow.types import AS_STORED
@@ -32,28 +33,36 @@ def runs_elsewhere(step: Step) -> bool:
 
 
 async def call_here(function: Callable[..., Any], value: object, context: Context | None, timeout: float | None) -> Any:
+    if not timeout:
+        return await _call(function, value, context)
     try:
-        if not inspect.iscoroutinefunction(function):
-            loop = asyncio.get_running_loop()
-            args = [BlockingContext(context, loop)] if context else []
-            return await loop.run_in_executor(THREADS, _call_blocking, function, value, *args)
-        call = function(value, context) if context else function(value)
-        if not timeout:
-            return await call
+        async with asyncio.timeout(timeout) as limit:
+            return await _call(function, value, context)
+    except TimeoutError as error:
+        raise _timed_out(timeout) if limit.expired() else error from None
+
+
+async def _call(function: Callable[..., Any], value: object, context: Context | None) -> Any:
+    try:
+        if not context:
+            return await perform(function, value)
         try:
-            async with asyncio.timeout(timeout) as limit:
-                return await call
-        except TimeoutError as error:
-            raise _timed_out(timeout) if limit.expired() else error from None
+            if inspect.iscoroutinefunction(function):
+                context.activity.main = asyncio.current_task()
+                return await function(value, context)
+            return await perform(_call_blocking, function, value, context, asyncio.get_running_loop())
+        except (Exception, Halt):
+            await context.activity.finish()
+            raise
     except SystemExit as leaving:
         raise RuntimeError(f"it called sys.exit({leaving.code!r})") from None
 
 
-def _call_blocking(function: Callable[..., Any], *args: object) -> Any:
-    try:
-        return function(*args)
-    except StopIteration as error:  # a future cannot carry this one, and would never finish
-        raise RuntimeError("it raised StopIteration") from error
+def _call_blocking(
+    function: Callable[..., Any], value: object, context: Context, loop: asyncio.AbstractEventLoop
+) -> Any:
+    context.activity.main = threading.get_ident()
+    return function(value, BlockingContext(context, loop))
 
 
 class Placement:

@@ -16,6 +16,7 @@ from nova_actors.journal.records import ORIGIN, Json, Record, to_json
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import Values
 from nova_actors.journal.workspace import Workspace
+from nova_actors.models.settings import ModelSettings
 from nova_actors.workflow.effects import Effects
 from nova_actors.workflow.scheduler import Scheduler
 
@@ -43,7 +44,6 @@ class Tape(Recorder):
         start = restores[-1] if restores else next(place for place, r in enumerate(records) if r.kind == "next")
         for record in records[: start + 1]:
             self.progress.read(record)
-        self.progress.ledger.open.clear()
         self.final_reason = store.load(run_id).reason
         self.workspace.restore(self.progress.files)
         self.effects = {key: value for frame in self.progress.frames.values() for key, value in frame.effects.items()}
@@ -101,7 +101,7 @@ class Tape(Recorder):
 
 class RecordedEffects(Effects):
     def __init__(self, tape: Tape, values: Values, roster: Roster) -> None:
-        super().__init__(tape, values, roster)
+        super().__init__("", tape, values, roster, ModelSettings())
         self._tape = tape
 
     def open_step(self, step: str) -> None:
@@ -109,10 +109,10 @@ class RecordedEffects(Effects):
             raise END_OF_RECORD  # a step that never finished must not run for the first time here
         super().open_step(step)
 
-    async def recall(self, key: str, kind: Any) -> tuple[bool, Any]:
+    async def recall(self, key: str, kind: Any, in_order: bool) -> tuple[bool, Any]:
         self._require(key)
         self._tape.save_files(key)
-        return await super().recall(key, kind)
+        return await self.peek(key, kind)
 
     async def _once(self, key: str, perform: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._require(key)

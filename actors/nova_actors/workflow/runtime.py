@@ -6,7 +6,8 @@ import logging
 import os
 import pickle
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, Unpack, overload
 
 import ray
 from pydantic import BaseModel
@@ -17,6 +18,7 @@ from nova_actors.history.runs import Runs
 from nova_actors.journal.records import Record
 from nova_actors.journal.store import Store, new_run_id
 from nova_actors.models.gateway import Gateway
+from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec, run_settings
 from nova_actors.remote import Remote, pickled
 from nova_actors.workflow.fingerprint import fingerprint
@@ -31,6 +33,18 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T")
+
+
+class StartOptions(TypedDict, total=False):
+    run_id: str | None
+    model: object
+    """A spec or a `ScriptedModel`. The run then uses no other, fallbacks aside."""
+    budget: int | None
+    """The run's total in tokens, what it has spent included."""
+    max_cost: float | None
+    """The same in US dollars."""
+    project: str | Path | None
+    settings: ModelSettings | None
 
 
 class Run(Generic[T]):
@@ -60,11 +74,13 @@ class Run(Generic[T]):
 
 
 class Runtime:
-    def __init__(self, store: Store, local: LocalRay | None) -> None:
+    def __init__(self, store: Store, local: LocalRay | None, project: str, settings: ModelSettings) -> None:
+        self.project, self.settings = project, settings
         self.store, self.local, self.runs = store, local, Runs(store.home)
         self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         env = {name: os.environ[name] for name in PROVIDER_VARIABLES if name in os.environ}
         self._gateway = Remote.start(Gateway, "nova.gateway", env, scheduling_strategy=self._here)
+        self._closed = False
         self._owners = itertools.count(1)
         self._owner = self._new_owner()
 
@@ -75,32 +91,25 @@ class Runtime:
 
     @overload
     def start(
-        self,
-        flow: Workflow[S],
-        state: S | Mapping[str, object] | None = None,
-        *,
-        run_id: str | None = None,
-        model: str | None = None,
-        budget: int | None = None,
+        self, flow: Workflow[S], state: S | Mapping[str, object] | None = None, **options: Unpack[StartOptions]
     ) -> Run[S]: ...
     @overload
-    def start(self, flow: "DAGNode", state: Any = None, *, run_id: str | None = None) -> Run[Any]: ...
-    def start(
-        self,
-        flow: Any,
-        state: Any = None,
-        *,
-        run_id: str | None = None,
-        model: str | None = None,
-        budget: int | None = None,
-    ) -> Run[Any]:
-        """Start a run, or resume the one with this id. `budget` is its total, in tokens."""
+    def start(self, flow: "DAGNode", state: Any = None, **options: Unpack[StartOptions]) -> Run[Any]: ...
+    def start(self, flow: Any, state: Any = None, **options: Unpack[StartOptions]) -> Run[Any]:
+        """Start a run, or resume the one with this `run_id`."""
+        if unknown := options.keys() - StartOptions.__optional_keys__:
+            raise UsageError(f"start has no option {min(unknown)!r}. It has {', '.join(StartOptions.__annotations__)}.")
         flow, state, shape = _as_workflow(flow, state)
         self._check_resources(Routes(flow))
-        settings = run_settings(model, budget) | {"workflow": flow.name, "code": fingerprint(flow)}
+        settings = run_settings(options.get("model"), options.get("budget"), options.get("max_cost"))
+        settings |= {
+            "workflow": flow.name,
+            "code": fingerprint(flow),
+            "project": str(options.get("project") or self.project),
+        }
         settings |= {"source": flow.source and flow.source | {"folder": os.getcwd()}}
-        run_id = run_id or new_run_id()
-        ticket, changes = self._ship("start", run_id, flow, state, settings)
+        run_id = options.get("run_id") or new_run_id()
+        ticket, changes = self._ship("start", run_id, flow, state, settings, options.get("settings") or self.settings)
         if changes:
             logging.getLogger("nova_ray").warning("The code of run %s has changed: %s.", run_id, ", ".join(changes))
         owner = self._owner
@@ -108,9 +117,7 @@ class Runtime:
 
         def finish() -> Any:
             try:
-                return shape(owner.get(outcome))
-            except ActorLost:
-                raise RunFailed(f"The process that ran {run_id} died. Start the run again to resume it.") from None
+                return shape(self._get(owner, outcome, run_id))
             finally:
                 self._catch_up()
 
@@ -129,9 +136,12 @@ class Runtime:
 
     def close(self) -> None:
         """Interrupt the runs that are still going, and stop the Ray that `connect` started."""
+        if self._closed:
+            return
+        self._closed = True
         try:
-            with contextlib.suppress(NovaError):
-                self._owner.get(self._owner.send("interrupt"))
+            with contextlib.suppress(NovaError, ray.exceptions.GetTimeoutError):  # a step may be blocking the owner
+                self._owner.get(self._owner.send("interrupt"), timeout=8)
         finally:
             ray.shutdown()
             if self.local:
@@ -144,17 +154,23 @@ class Runtime:
         self.close()
 
     def _ship(self, method: str, *args: Any) -> Any:
+        if self._closed:
+            raise UsageError("The runtime is closed. Start runs inside the `with nova.connect()` block.")
         try:
             content = pickled(args)
         except (TypeError, pickle.PicklingError) as error:
             raise UsageError(
                 f"The workflow cannot be sent to Ray: {error}. Open locks, files and clients inside its steps."
             ) from None
+        return self._get(self._owner, self._owner.send("unpack", method, content), args[0])
+
+    def _get(self, owner: Remote, sent: Any, run_id: str) -> Any:
         try:
-            return self._owner.get(self._owner.send("unpack", method, content))
+            return owner.get(sent)
         except ActorLost:  # a step can take its process down. The runs that it owned are in their journals
-            self._owner = self._new_owner()
-            return self._owner.get(self._owner.send("unpack", method, content))
+            if owner is self._owner and not self._closed:
+                self._owner = self._new_owner()
+            raise RunFailed(f"The process that ran {run_id} died. Start the run again to resume it.") from None
 
     def _catch_up(self) -> None:
         if self.local:

@@ -5,11 +5,21 @@ import collections
 import functools
 import itertools
 import random
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from nova_actors.errors import ActorLost, Halt, NovaError, Permanent, RunFailed, UsageError, is_worth_retrying
+from nova_actors.errors import (
+    ActorLost,
+    BadOutput,
+    Halt,
+    NovaError,
+    Permanent,
+    RunFailed,
+    UsageError,
+    is_worth_retrying,
+)
 from nova_actors.journal.disk import is_full
 from nova_actors.journal.progress import Frame
 from nova_actors.journal.recorder import Recorder
@@ -87,6 +97,7 @@ class Scheduler:
         self._recorder.write("next", self._path, {"ready": ready, "held": held} if held else {"ready": ready})
 
     async def _run_wave(self, frame: Frame, state: object) -> None:
+        self._engine.effects.expect(key for key in frame.effects if key.partition(":")[0] not in frame.results)
         steps = [(key, self._flow.steps[name]) for key, name in zip(frame.wave(self._path), frame.ready, strict=True)]
         if len(steps) == 1:
             await self._visit(*steps[0], frame, state)
@@ -154,7 +165,14 @@ class Scheduler:
                     raise
                 if tries == step.retries or not is_worth_retrying(error):
                     raise _failure(key, error) from error
-                self._recorder.write("retry", key, ascii(error)[:500])
+                # Where the data was at fault, the same replies would fail the same way.
+                afresh = isinstance(error, BadOutput | ValueError | LookupError | TypeError | AssertionError)
+                calls = [call for call in frame.effects if call.startswith(f"{key}:")]
+                dropped = [
+                    call for call in calls if afresh and re.search(r":(model-\w+(#\d+)?|swarm(#\d+)?-finished)$", call)
+                ]
+                self._recorder.write("retry", key, {"error": ascii(error)[:500], "dropped": dropped})
+                self._engine.effects.expect([] if dropped else calls)  # new replies may lead to other effects
                 await asyncio.sleep(random.uniform(0, min(step.backoff * 2**tries, MAX_BACKOFF_SECONDS)))
         stored = self.schema.dump_update(f"Step {key}", update)
         self._recorder.save_files(key)

@@ -154,5 +154,7 @@ class StateSchema(Generic[S]):
                 items = vars(state)[name] = self._lent[name]
                 list.extend(items, self._field(name, frame.state[name][len(items) :]))
         except ValidationError as error:
-            raise RunFailed(f"The state is not a valid {self._model.__name__}: {explain(error)}.") from None
+            raise RunFailed(
+                f"The state is not a valid {self._model.__name__}: {explain(error)}. Rewind the run."
+            ) from None
         return state

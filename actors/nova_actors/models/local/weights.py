@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def ensure_weights(checkpoint: Checkpoint) -> Path:
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
                 work = target.with_suffix(".partial")
-                _download(checkpoint, work)
+                what = f"{checkpoint.name} ({checkpoint.gigabytes} GB)"
+                _download(f"HuggingFaceTB/{checkpoint.name}", FILES, checkpoint.revision, work, what)
                 _convert(work, target)
                 shutil.rmtree(work)
     except OSError as error:
@@ -50,18 +52,25 @@ def ensure_weights(checkpoint: Checkpoint) -> Path:
     return target
 
 
-def _download(checkpoint: Checkpoint, folder: Path) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+def hub_file(repository: str, file: str) -> Path:
+    """A file from the hub. Once it is here, the hub is not asked again."""
+    folder = cache_folder() / "models" / repository
+    if not (folder / file).is_file():
+        _download(repository, [file], None, folder, f"{repository}/{file}")
+    return folder / file
+
+
+def _download(repository: str, files: Sequence[str], revision: str | None, folder: Path, what: str) -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import constants, hf_hub_download
 
-    advice = f"{checkpoint.name} needs one download. Check the network and try again, or choose another --model."
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    advice = f"{what} needs one download. Check its name and the network, or choose another model."
     check_reachable(constants.ENDPOINT, "HF_ENDPOINT", advice)
-    print(f"Downloading {checkpoint.name} ({checkpoint.gigabytes} GB), once.", file=sys.stderr)
+    print(f"Downloading {what}, once.", file=sys.stderr)
     try:
-        for file in FILES:
-            repository = f"HuggingFaceTB/{checkpoint.name}"
-            hf_hub_download(repository, file, revision=checkpoint.revision, local_dir=folder, token=False)
+        for file in files:
+            hf_hub_download(repository, file, revision=revision, local_dir=folder)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES):
             raise

@@ -17,7 +17,7 @@ import types
 import _pytest
 import pluggy
 
-from . import library, loop, runners
+from . import library, loop, project, runners
 from .seal import Seal
 
 OUT_OF_MEMORY = 251
@@ -73,6 +73,7 @@ class WitWorld:
         try:
             if order["program"] == "python":
                 return run_source(order["args"][0])
+            project.install_metadata()
             code = runners.run_tests(order["program"], order["args"])
             runners.report("finished", patched=SEAL.broken())
             return code

@@ -7,7 +7,7 @@ import re
 import sys
 import time
 import unittest
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pytest
@@ -49,7 +49,24 @@ class PytestPlugin:
             ):
                 self.marked.add(item.nodeid)
             self.names[item.nodeid], files[name] = name, file
-        report("collected", tests=files)
+        fixtures = [getattr(item, "_fixtureinfo", None) for item in session.items]
+        parts = [found.func for info in fixtures if info for each in info.name2fixturedefs.values() for found in each]
+        parts += [getattr(item, part, None) for item in session.items for part in ("function", "cls")]
+        report("collected", tests=files, support=_files_of(parts))
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        """Options of plug-ins that change how tests are run or measured, but not what they show."""
+        group = parser.getgroup("ignored")
+        for option in ("--cov", "--cov-report", "--cov-config", "--cov-fail-under", "--numprocesses", "--dist"):
+            group.addoption(option, nargs="?")
+        for option in ("--cov-branch", "--cov-append", "--no-cov", "--no-cov-on-fail"):
+            group.addoption(option, action="store_true")
+        group._addoption("-n", dest="ignored_processes")
+
+    @pytest.fixture
+    def capfd(self, capsys: object) -> object:
+        """WASI cannot redirect a descriptor, and trying to breaks every later test."""
+        return capsys
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -107,8 +124,16 @@ class UnittestRunner(unittest.TextTestRunner):
                 for name, file in files.items()
                 if not name.startswith("unittest.loader.")
             },
+            support=_files_of({type(case) for case in _cases(test)}),
         )
         return super().run(test)
+
+
+def _files_of(parts: Iterable[Any]) -> list[str]:
+    """The project's files that define these functions and classes, or classes that they inherit from."""
+    modules = {getattr(each, "__module__", "") for part in parts for each in getattr(part, "__mro__", [part])}
+    files = {getattr(sys.modules.get(module), "__file__", None) or "" for module in modules}
+    return sorted(file.removeprefix("/work/") for file in files if file.startswith("/work/"))
 
 
 def _name(test: unittest.TestCase) -> str:

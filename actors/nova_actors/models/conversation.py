@@ -1,0 +1,144 @@
+"""Asks a model until it has used its tools and answered in the form that was wanted."""
+
+import collections
+import dataclasses
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypedDict
+
+from pydantic import ConfigDict, ValidationError, create_model
+from pydantic_core import to_json
+
+from nova_actors.errors import BadOutput, NovaError, ReplyCut, UsageError
+from nova_actors.models.calls import Message, Reply, Request, Tool, ToolCall
+from nova_actors.models.output import Output, schema_of
+from nova_actors.remote import perform
+from nova_actors.workflow.types import explain
+
+OUTPUT_TRIES = 3
+MAX_REPEATS = 3
+MAX_RESULT_CHARS = 100_000
+
+Send = Callable[[Request], Awaitable[Reply]]
+Effect = Callable[..., Awaitable[Any]]
+
+
+class AskOptions(TypedDict, total=False):
+    system: str
+    history: Sequence[Message]
+    tools: Sequence[Callable[..., Any]]
+    model: str | None
+    max_tokens: int
+    max_turns: int
+    temperature: float | None
+    repeatable: bool
+    similar: bool
+    on_text: Callable[[str], object] | None
+
+
+def request_for(prompt: str, system: str, options: AskOptions) -> Request:
+    if not isinstance(prompt, str) or options.get("max_tokens", 1) < 1:
+        raise UsageError("ask needs its prompt as text, and max_tokens above 0.")
+    return Request(
+        (*options.get("history", ()), Message("user", prompt.encode(errors="replace").decode())),
+        options.get("system", system),
+        options.get("max_tokens", 4096),
+        options.get("temperature"),
+        model=str(model) if (model := options.get("model")) else None,
+        cache="similar" if options.get("similar") else "exact" if options.get("repeatable") else None,
+    )
+
+
+class Function:
+    """A Python function as a tool. Its docstring and type hints describe it to the model."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, name = function, getattr(function, "__name__", "")
+        if not (name.isidentifier() and name.isascii()):
+            raise UsageError(f"A tool needs a plain name, and {function!r} has none. Define it with def.")
+        hints, parameters = typing.get_type_hints(function, include_extras=True), inspect.signature(function).parameters
+        self._takes_key = "idempotency_key" in parameters
+        fields: dict[str, Any] = {
+            key: (hints.get(key, Any), ... if parameter.default is parameter.empty else parameter.default)
+            for key, parameter in parameters.items()
+            if key != "idempotency_key"
+        }
+        self._arguments = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+        self.tool = Tool(name, inspect.getdoc(function) or "", schema_of(self._arguments))
+
+    async def run(self, arguments: str, idempotency_key: str) -> str:
+        """The result as text. So is a failure, which the model may be able to work around."""
+        try:
+            given = dict(self._arguments.model_validate_json(arguments))
+        except ValidationError as error:
+            return f"Error: bad arguments: {explain(error)}"
+        given |= {"idempotency_key": idempotency_key} if self._takes_key else {}
+        try:
+            result = await perform(self._function, **given)
+        except NovaError:
+            raise
+        except Exception as error:
+            return f"Error: {type(error).__name__}: {error}"
+        text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
+        if len(text) > MAX_RESULT_CHARS:
+            return (
+                f"Error: the result has {len(text):,} characters, over the {MAX_RESULT_CHARS:,} allowed. Ask for less."
+            )
+        return text.encode(errors="replace").decode()
+
+
+async def converse(
+    send: Send, effect: Effect, request: Request, kind: Any, tools: Sequence[Callable[..., Any]], max_turns: int
+) -> Any:
+    """The value of the type `kind`, or without one the last `Reply`."""
+    functions = {function.tool.name: function for function in map(Function, tools)}
+    if output := kind and Output(kind):
+        request = dataclasses.replace(
+            request, schema=output.schema, system=f"{request.system}\n\n{output.instructions}".strip()
+        )
+    if functions:
+        request = dataclasses.replace(request, tools=tuple(function.tool for function in functions.values()))
+    rounds: collections.Counter[str] = collections.Counter()
+    failures = 0
+    for _ in range(max_turns):
+        reply = await send(request)
+        if reply.cut and not output:
+            raise ReplyCut(reply.model, reply.cut, reply.text)
+        if reply.calls and not reply.cut:
+            results = await _use_tools(reply.calls, functions, effect)
+            rounds[seen := repr([(m.answers and (m.answers.name, m.answers.arguments), m.text) for m in results])] += 1
+            if rounds[seen] >= MAX_REPEATS:
+                raise BadOutput(
+                    f"{reply.model} was stopped: it called {reply.calls[0].name} {MAX_REPEATS} times alike."
+                )
+            turn = (Message("assistant", reply.text, reply.calls), *results)
+        elif not output:
+            return reply
+        else:
+            try:
+                if reply.cut:
+                    raise ValueError(f"it was cut off, as {reply.cut}. Keep it shorter")
+                return output.read(reply.text)
+            except ValueError as problem:
+                if (failures := failures + 1) == OUTPUT_TRIES:
+                    name = getattr(kind, "__name__", kind)
+                    raise BadOutput(f"{reply.model} gave no valid {name} in {OUTPUT_TRIES} tries: {problem}.") from None
+                said = "(cut off)" if reply.cut else reply.text
+                turn = (
+                    Message("assistant", said),
+                    Message("user", f"That answer is not valid: {problem}. Answer again."),
+                )
+        request = dataclasses.replace(request, messages=(*request.messages, *turn))
+    raise BadOutput(f"The model had not answered after {max_turns} turns. Raise max_turns, or narrow the task.")
+
+
+async def _use_tools(calls: Sequence[ToolCall], functions: dict[str, Function], effect: Effect) -> list[Message]:
+    results = []
+    for call in calls:  # in order: one may depend on what another does
+        if function := functions.get(call.name):
+            text = await effect(f"tool {call.name}", function.run, call.arguments)
+        else:
+            text = f"Error: there is no tool {call.name!r}. The tools are: {', '.join(functions) or 'none'}."
+        results.append(Message("tool", text, answers=call))
+    return results

@@ -1,0 +1,1 @@
+"""The providers' HTTP protocols. Only the gateway imports these."""

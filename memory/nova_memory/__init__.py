@@ -1,0 +1,1 @@
+"""Storing and recalling text by its meaning. Knows nothing of Ray."""

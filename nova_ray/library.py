@@ -1,0 +1,28 @@
+"""`nova.connect`: a runtime that follows the project's settings, as the commands do."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nova_actors.models.settings import ModelSettings
+from nova_actors.workflow import connect as connection
+from nova_ray.settings import find_project, load_settings
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.runtime import Runtime
+
+
+def connect(
+    address: str | None = None,
+    *,
+    home: str | Path | None = None,
+    project: str | Path | None = None,
+    settings: ModelSettings | None = None,
+    echo: bool = True,
+) -> "Runtime":
+    """Start a private local Ray, or join the cluster at `address`.
+
+    Runs are stored under `home`. `project` is the folder whose `nova.toml`, budgets and cache apply; by
+    default, the one around the current folder. With `echo`, what steps print is shown here.
+    """
+    folder = Path(project).resolve() if project else find_project()
+    return connection.connect(address, home, str(folder), settings or load_settings(folder).for_models(), echo)
