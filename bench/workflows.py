@@ -92,7 +92,7 @@ def long_run(runtime, label, state, step):
     ours, steps = Nova(runtime), 100_000
     before = seconds(lambda: ours.chain(1000, state, step), 5)
     flow = loop(state, step, steps)
-    flow.step(lambda state, context: context.gate("Go on?") and None, name="pause")
+    flow.step(lambda state, context: context.gate("Go on?") or None, name="pause")
     flow.edge("bump", "pause", otherwise=True)
     started = time.perf_counter()
     run = runtime.start(flow, state())

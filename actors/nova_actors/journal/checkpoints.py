@@ -3,7 +3,6 @@
 The file is a cache. Deleting or damaging it costs time and nothing else.
 """
 
-import bisect
 import contextlib
 import json
 import zlib
@@ -14,8 +13,8 @@ from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Record, to_json
 
 FILE = "checkpoints-1"  # the number changes with the shape of Progress
-MIN_RECORDS = 64
-SHARE = 5  # checkpoints take at most a fifth as much room as the records between them
+MIN_RECORDS = 32
+SHARE = 3  # checkpoints take at most a third as much room as the records between them
 ROW_BYTES = 64
 
 
@@ -43,9 +42,18 @@ class Checkpoints:
             lines = self._path.read_bytes().split(b"\n")
         except OSError:
             return None
-        lines = [line[8:] for line in lines if line[8:] and line[:8] == b"%08x" % zlib.crc32(line[8:])]
-        after = bisect.bisect(lines, False, key=lambda line: not wanted(Progress.from_json(json.loads(line))))
-        return Progress.from_json(json.loads(lines[after - 1])) if after else None
+        found, low, high = None, 0, len(lines)
+        while low < high:  # only the lines that a bisection visits are checked and parsed
+            middle = (low + high) // 2
+            line = lines[middle]
+            if not line[8:] or line[:8] != b"%08x" % zlib.crc32(line[8:]):
+                del lines[middle]
+                high -= 1
+            elif wanted(progress := Progress.from_json(json.loads(line[8:]))):
+                found, low = progress, middle + 1
+            else:
+                high = middle
+        return found
 
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)

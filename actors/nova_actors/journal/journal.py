@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nova_actors.errors import JournalDamaged, UsageError
-from nova_actors.journal.disk import is_full, sync_folder, write_whole
+from nova_actors.journal.disk import is_full, sync_folder
 from nova_actors.journal.records import ORIGIN, Json, Record, link, to_json
 from nova_actors.journal.segment import Segment, SegmentWriter, packed, repack, segment_path
 
@@ -35,12 +35,11 @@ def read_on(found: Iterable[tuple[int, Segment]], start: int) -> Iterator[Record
             yield from segment.records(max(start - first, 0))
 
 
-def create(folder: Path, entries: list[tuple[str, str, Json]]) -> None:
-    """Write a new journal whole. `folder` must exist."""
+def first_segment(entries: list[tuple[str, str, Json]]) -> bytes:
     records: list[Record] = []
     for entry in entries:
         records.append(_record(records[-1].chain if records else ORIGIN, *entry))
-    write_whole(segment_path(folder, 0), packed(records))
+    return packed(records)
 
 
 def _record(previous: bytes, kind: str, key: str, data: Json) -> Record:

@@ -11,6 +11,8 @@ from nova_actors.journal.records import ORIGIN, TAG, Json, Record
 
 FINAL = ("done", "cancelled")
 
+_parse = json.JSONDecoder().raw_decode
+
 
 def path_of(key: str) -> str:
     """The frame that a step or effect belongs to: `outer#1/` for `outer#1/inner#2[0]:effect`."""
@@ -121,7 +123,7 @@ class Progress:
         return self.frames[path_of(key)]
 
     def read(self, record: Record) -> None:
-        self.apply(record, json.loads(record.data))
+        self.apply(record, _parse(record.data)[0])
 
     def apply(self, record: Record, data: Json) -> None:
         key = record.key

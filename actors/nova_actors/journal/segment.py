@@ -37,7 +37,7 @@ END = b"\xff\xff\xff\xff\0\0\0\0"
 # The start of any message. Text is UTF-8, which never holds 0xFF.
 MESSAGE = re.compile(rb"\xff{4}..\0\0[\x10-\x20]\0\0\0", re.DOTALL)
 HEADROOM = bytes(256 * 1024)
-ROWS_AT_A_TIME = 64
+FIRST_ROWS = 32  # a reader that starts at a checkpoint seldom wants more
 
 
 def segment_path(folder: Path, first: int) -> Path:
@@ -140,8 +140,8 @@ class Segment:
             yield from self._records[start:]
             return
         chain = self.chain_before(start)
-        for first in range(start, len(self), ROWS_AT_A_TIME):
-            for row, record in enumerate(_rows(self._batch.slice(first, ROWS_AT_A_TIME)), first):
+        for first, length in ((start, FIRST_ROWS), (start + FIRST_ROWS, None)):
+            for row, record in enumerate(_rows(self._batch.slice(min(first, len(self)), length)), first):
                 if (chain := link(chain, *record[:4])) != record.chain:
                     raise self._damaged(row)
                 yield record

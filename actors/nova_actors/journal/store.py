@@ -1,8 +1,10 @@
 """The folder that holds all runs."""
 
+import errno
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,9 +14,10 @@ from nova_actors.errors import UsageError
 from nova_actors.journal import journal
 from nova_actors.journal.blobs import Blobs
 from nova_actors.journal.checkpoints import Checkpoints
-from nova_actors.journal.disk import sync_folder
+from nova_actors.journal.disk import sync, sync_folder
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json, Record
+from nova_actors.journal.segment import segment_path
 from nova_actors.journal.workspace import Files, Workspace
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
@@ -42,7 +45,7 @@ class Store:
     def folder(self, run_id: str) -> Path:
         if not RUN_ID.fullmatch(run_id):
             raise UsageError(f"{run_id!r} cannot name a run. Use up to 100 letters, digits, '.', '_' and '-'.")
-        return self.home / "runs" / run_id
+        return self.home.joinpath("runs", run_id)
 
     def run_ids(self) -> list[str]:
         """The runs that hold records, the last to be active first."""
@@ -72,12 +75,23 @@ class Store:
         return Workspace(self.folder(run_id) / "workspace", self.blobs)
 
     def create_run(self, run_id: str, entries: list[tuple[str, str, Json]], files: Files) -> None:
+        """The folder is filled under a hidden name, so that the run appears whole or not at all."""
+        folder = self.folder(run_id)
+        draft = folder.with_name(f".new-{new_run_id()}")
+        draft.mkdir(mode=0o700)
         try:
-            (folder := self.folder(run_id)).mkdir()
-        except FileExistsError:
-            raise UsageError(f"There is already a run {run_id!r}. Choose another id.") from None
-        self.workspace(run_id).apply(files)
-        journal.create(folder, entries)
+            Workspace(draft / "workspace", self.blobs).apply(files)
+            with segment_path(draft, 0).open("wb") as file:
+                file.write(journal.first_segment(entries))
+                file.flush()
+                draft.rename(folder)
+                sync(file.fileno())  # after the rename, so that the file system commits once and not three times
+        except OSError as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            if error.errno in (errno.EEXIST, errno.ENOTEMPTY):
+                raise UsageError(f"There is already a run {run_id!r}. Choose another id.") from None
+            raise
+        sync_folder(folder)
         sync_folder(folder.parent)
 
     def open(self, run_id: str, wanted: Callable[[Progress], bool]) -> tuple[Progress, Iterator[Record]]:
