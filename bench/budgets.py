@@ -101,7 +101,9 @@ def overhead(folder):
                     await (await session.post(f"{url}/v1/chat/completions", json=body)).read()
 
                 return await median_ms(bare), await median_ms(
-                    lambda _: model_request(model, [ModelRequest.user_text_prompt(PROMPT)])
+                    lambda _: model_request(
+                        model, [ModelRequest.user_text_prompt(PROMPT)], model_settings={"max_tokens": 9}
+                    )
                 )
 
         with nova.connect(home=folder / "overhead") as runtime:

@@ -3,7 +3,9 @@
 `ray.init` offers no way to do that, so this builds on Ray's `Node` class.
 """
 
+import contextlib
 import os
+import resource
 import site
 import socket
 from pathlib import Path
@@ -22,6 +24,9 @@ SETTINGS: dict[str, Any] = {
 
 class Head(Node):
     def __init__(self, folder: str) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError):  # each model call in flight holds a socket
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.dashboard, self._folder = f"http://127.0.0.1:{port}", folder

@@ -53,7 +53,7 @@ class LocalRay:
 
     def join(self) -> None:
         os.environ.update(self._settings)
-        from ray._private import ray_constants
+        from ray._private import ray_constants, worker
 
         ray_constants.ENABLE_RAY_CLUSTER = False  # read on import, which the program may have done already
         assert self._keeper.stdout
@@ -61,6 +61,7 @@ class LocalRay:
         if "error" in answer:
             raise ClusterError(f"Ray did not start: {answer['error']}. Run `nova doctor`.")
         self.dashboard = answer["dashboard"]
+        worker._worker_logs_enabled = False  # Ray would print a page about each process that a timeout ends
         join(answer["address"])
 
     def stop(self) -> None:

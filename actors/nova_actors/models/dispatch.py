@@ -12,6 +12,7 @@ from nova_actors.budget.meter import Caller, Hold, Meter
 from nova_actors.errors import ActorLost, ModelError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.store import Store
+from nova_actors.line import Line
 from nova_actors.models.breaker import Breaker
 from nova_actors.models.cache import Cache
 from nova_actors.models.calls import AT_LIMIT, Answer, Reply, Request
@@ -31,6 +32,7 @@ class Traffic:
 
     def __init__(self, store: Store, gateway: Remote) -> None:
         self.gateway, self._store = gateway, store
+        self.line = Line(gateway)
         self.breakers: dict[tuple[str, str], Breaker] = collections.defaultdict(Breaker)
         self.turns: dict[str, asyncio.Semaphore] = {}
         self.opened: set[ModelSpec] = set()
@@ -89,9 +91,6 @@ class Dispatcher:
         """A `patient` call has no other model to turn to, so it waits out an open breaker."""
         settings, traffic = self._settings, self._traffic
         settings.check_allowed(model)
-        if model not in traffic.opened:
-            await traffic.gateway.call("open", model)
-            traffic.opened.add(model)
         breaker, cooldown = traffic.breakers[self._project, model.provider], COOLDOWN * settings.backoff
         turns = traffic.turns.setdefault(model.provider, asyncio.Semaphore(model.concurrency))
         for tries in range(1, settings.tries + 1):
@@ -114,10 +113,17 @@ class Dispatcher:
     async def _try(self, call: Call, model: ModelSpec) -> Answer:
         if model in self._overrunning:
             raise ModelError(f"The server of {model} ignored the limit on its reply, so no budget can hold it.")
+        try:  # before reserving, since what fails here has cost nothing
+            await self._traffic.line.connect()
+            if model not in self._traffic.opened:
+                await self._traffic.line.call("open", model)
+                self._traffic.opened.add(model)
+        except ActorLost as error:
+            return _gateway_lost(error)
         hold = await self._meter.reserve(call.key, call.caller, model, self._price(model), call.request)
         request = dataclasses.replace(call.request, max_tokens=hold.max_tokens)
         prompted = str(model) in self._settings.prompted_tools
-        sending = asyncio.create_task(self._traffic.gateway.call("send", model, request, call.stream, prompted))
+        sending = asyncio.create_task(self._traffic.line.call("send", model, request, call.stream, prompted))
         try:
             await asyncio.wait([sending])
         except asyncio.CancelledError:
@@ -151,12 +157,16 @@ def _starved(hold: Hold, answer: Answer) -> bool:
     return bool(hold.shortfall and answer.reply and answer.reply.cut == AT_LIMIT)
 
 
+def _gateway_lost(error: ActorLost) -> Answer:
+    return Answer(None, error=ModelError(str(error)), retry_after=1)  # Ray starts it again
+
+
 def _answer_of(sending: asyncio.Task[Answer]) -> Answer:
     if sending.cancel():
         return Answer(None)
     try:
         return sending.result()
     except ActorLost as error:
-        return Answer(None, error=ModelError(str(error)), retry_after=0.5)  # Ray starts the gateway again
+        return _gateway_lost(error)
     except Exception as error:
         return Answer(None, error=error)

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from nova_actors.errors import ModelUnavailable
+from nova_actors.line import Listening
 from nova_actors.models.calls import Answer, Request
 from nova_actors.models.local.server import LocalServer, start_server
 from nova_actors.models.local.weights import hub_file
 from nova_actors.models.spec import ModelSpec
-from nova_actors.remote import Actor
 
 if TYPE_CHECKING:
     import aiohttp
@@ -33,7 +33,7 @@ class Stream:
         self.news.set()
 
 
-class Gateway(Actor):
+class Gateway(Listening):
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
         self._clients: dict[ModelSpec, Client] = {}
