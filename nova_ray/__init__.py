@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from nova_actors.workflow.state import merge as merge
     from nova_ray.flowfile.loader import load_workflow as load_workflow
     from nova_ray.library import connect as connect
+    from nova_sandbox.jobs import Denied as Denied
     from nova_sandbox.jobs import Limits as Limits
     from nova_sandbox.jobs import SandboxError as SandboxError
     from nova_sandbox.sandbox import Sandbox as Sandbox
@@ -60,7 +61,7 @@ _MODULES = {
     "nova_actors.workflow.runtime": ("Run", "Runtime"),
     "nova_actors.workflow.state": ("append", "merge"),
     "nova_ray.flowfile.loader": ("load_workflow",),
-    "nova_sandbox.jobs": ("Limits", "SandboxError"),
+    "nova_sandbox.jobs": ("Denied", "Limits", "SandboxError"),
     "nova_sandbox.sandbox": ("Sandbox",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

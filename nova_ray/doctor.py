@@ -13,7 +13,7 @@ from nova_actors.models.spec import ModelSpec
 from nova_ray.build.git import git
 from nova_ray.library import connect
 from nova_ray.settings import find_project, load_settings
-from nova_sandbox.jobs import SandboxError
+from nova_sandbox.jobs import TIERS, SandboxError
 from nova_sandbox.sandbox import Sandbox
 
 
@@ -47,10 +47,11 @@ def _model() -> str:
 
 def _sandbox() -> str:
     with Sandbox() as sandbox:
-        done = sandbox.run_python("import platform; print(platform.python_version())")
-    if done.exit_code:
-        raise SandboxError(f"A trivial program failed: {done.stderr}. Reinstall nova-ray.")
-    return f"wasi, CPython {done.stdout.strip()}, ran in {done.seconds * 1000:.0f} ms"
+        problems = {tier: sandbox.problem_with(tier) for tier in TIERS}
+    lines = [f"{tier}: {problem or 'isolates'}" for tier, problem in problems.items()]
+    if all(problems.values()):
+        raise SandboxError("\n".join(lines))
+    return "\n".join(lines)
 
 
 def _ray() -> str:

@@ -58,6 +58,7 @@ def _build(progress: Progress) -> dict[str, Json]:
         "repository": state["project"]["root"]["of"],
         "test_command": state["test"],
         "baseline": notes.get("baseline"),
+        "sandbox": notes.get("sandbox"),
         "left_out": state["snapshot"]["left_out"],
         "attempts": attempts,
         "attempt": chosen and chosen["attempt"],

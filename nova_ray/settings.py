@@ -4,7 +4,7 @@ import json
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import platformdirs
 from pydantic import Field, ValidationError
@@ -21,6 +21,7 @@ class Settings(ModelSettings):
     attempts: int = Field(4, ge=1, le=10_000)
     rounds: int = Field(3, ge=1, le=20)
     timeout: float | None = Field(None, gt=0, le=86_400)
+    tier: Literal["auto", "wasi", "process", "gvisor"] = "auto"
     window: int | None = Field(None, ge=2048)
 
     def for_models(self) -> ModelSettings:

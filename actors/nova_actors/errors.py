@@ -9,6 +9,10 @@ class UsageError(NovaError):
     """Bad input or set-up."""
 
 
+class PolicyDenied(UsageError):
+    """The sandbox policy forbids a job."""
+
+
 class JournalDamaged(NovaError):
     """Stored records do not match their hashes."""
 

@@ -1,5 +1,6 @@
 """Shows what a local Ray's workers print. Ray's own forwarding lags, and loses the last lines at exit."""
 
+import contextlib
 import re
 import sys
 import threading
@@ -23,12 +24,13 @@ class Echo:
             return
         with self._lock:
             for path in self._logs.glob("worker-*"):
-                if path.stat().st_size > self._read.get(path, 0):
-                    with path.open("rb") as file:
-                        file.seek(self._read.get(path, 0))
-                        text = RAY_MARKERS.sub(b"", file.read()).decode(errors="replace")
-                        self._read[path] = file.tell()
-                    print(text, end="", file=sys.stderr if path.suffix == ".err" else sys.stdout, flush=True)
+                # Ray removes a dead worker's files, and our own output may have been closed.
+                with contextlib.suppress(OSError), path.open("rb") as file:
+                    file.seek(self._read.get(path, 0))
+                    text = RAY_MARKERS.sub(b"", file.read()).decode(errors="replace")
+                    self._read[path] = file.tell()
+                    if text:
+                        print(text, end="", file=sys.stderr if path.suffix == ".err" else sys.stdout, flush=True)
 
     def stop(self) -> None:
         self.drain()

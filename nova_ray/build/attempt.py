@@ -2,11 +2,13 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Mapping
 
 from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import ReplyCut
 from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
+from nova_ray.build.baseline import needs_more_than_wasi
 from nova_ray.build.context import Leads
 from nova_ray.build.edits import Editor
 from nova_ray.build.guard import Guard
@@ -14,7 +16,7 @@ from nova_ray.build.prompts import Allowance, Brief
 from nova_ray.build.replies import EditError
 from nova_ray.build.state import Candidate
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import SuiteRun, Verdict, is_within, judge, read_suite_run
+from nova_ray.build.verdict import Stage, SuiteRun, Verdict, is_within, judge, read_suite_run
 from nova_sandbox.jobs import Job
 
 QUICK_SUITE_SECONDS = 2
@@ -40,7 +42,7 @@ class Task:
     request: str
     archive: str
     job: Job
-    baseline: SuiteRun
+    stages: list[Stage]
     targets: list[str]
     guard: Guard
     budget: int
@@ -54,7 +56,7 @@ class Task:
             await context.note(f"attempt {attempt.number}", {"agent": attempt.agent.name, "doing": doing, **more})
 
         tree = await open_tree(context, self.archive)
-        failures = _failures(self.baseline, self.targets)
+        failures = _failures(self.stages[-1].baseline, self.targets)
         best: Candidate | None = None
         feedback = outcome = model = ""
         distances = [len(self.targets)]
@@ -95,20 +97,23 @@ class Task:
         return Editor(brief.tree, self.guard, shown).apply(reply.text)
 
     async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
-        async def test(files: dict[str, bytes], repeat: int) -> SuiteRun:
-            job = dataclasses.replace(self.job, files=files)
+        async def test(stage: Stage, files: Mapping[str, bytes], repeat: int) -> SuiteRun:
+            job = dataclasses.replace(self.job, files=dict(files), tier=stage.tier)
             return await context.execute(job, workspace=self.archive, repeat=repeat, read=read_suite_run)
 
-        runs, baselines = [await test(dict(tree.changes), 0)], [self.baseline]
+        first, last = self.stages[0], self.stages[-1]
+        runs, baselines = [await test(first, tree.changes, 0)], [stage.baseline for stage in self.stages]
+        if first is not last and any(map(needs_more_than_wasi, [*runs[0].details.values(), runs[0].problem])):
+            runs = [await test(last, tree.changes, 0)]  # the change uses something that only the real Python has
         verdict = judge(baselines, runs, self.targets, self.guard)
         # Which files hold tests may only show once the change lets them be imported.
         verdict.problems += [f"The change edits tests, in {path}." for path in runs[0].files if path in tree.changes]
         if verdict.fixed and not verdict.problems:
             # Did the change do that, or do these tests flip by themselves? All attempts share these runs.
-            rechecks = 3 if self.baseline.seconds < QUICK_SUITE_SECONDS else 1
-            baselines += await asyncio.gather(*(test({}, repeat) for repeat in range(rechecks)))
+            rechecks = 4 - len(baselines) if first.baseline.seconds < QUICK_SUITE_SECONDS else 1
+            baselines += await asyncio.gather(*(test(first, {}, repeat) for repeat in range(rechecks)))
             if judge(baselines, runs, self.targets, self.guard).verified:
-                runs.append(await test(dict(tree.changes), 1))
+                runs.append(await test(last, tree.changes, 1))
             verdict = judge(baselines, runs, self.targets, self.guard)
         return verdict, runs[-1]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from nova_actors.errors import UsageError
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import SuiteRun
+from nova_ray.build.verdict import FAILING, Stage
 
 MISSING_MODULE = re.compile(r"No module named '(\w+)")
 UNSUPPORTED = re.compile(
@@ -14,22 +14,33 @@ UNSUPPORTED = re.compile(
     r"|module '(os|signal|socket|time)' has no attribute '\w+'|too large to convert to C \w+"
     r"|fixture '(mocker|benchmark|client|db)' not found|async def functions are not natively supported"
 )
+NO_NETWORK = re.compile(
+    r"Network is unreachable|failure in name resolution|Name or service not known|Read-only file system"
+)
 DECLARATIONS = re.compile(r"(^|/)(requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile)$")
 
 
-def choose_targets(run: SuiteRun, tree: Tree, request: str, command: str, wanted: Sequence[str]) -> list[str]:
-    # A test that is skipped for want of a package may well run for the user, so it counts here too.
-    relevant = [(test, detail) for test, detail in run.details.items() if not wanted or any(p in test for p in wanted)]
-    for test, detail in [
-        *(pair for pair in relevant if run.outcomes[pair[0]] != "excused"),
-        ("The suite", run.problem),
-    ]:
-        if lacking := _beyond_the_sandbox(detail, tree, request):
+def needs_more_than_wasi(detail: str) -> bool:
+    return bool(UNSUPPORTED.search(detail) or MISSING_MODULE.search(detail))
+
+
+def choose_targets(
+    stage: Stage, tree: Tree, request: str, command: str, wanted: Sequence[str], *, own: bool = False
+) -> list[str]:
+    """`own` says that the project has its own environment: what a native tier skips, the user skips too."""
+    run, native = stage.baseline, stage.tier != "wasi"
+    counted = (*FAILING, *["skipped"] * (not (native and own)))
+    details = {test: detail for test, detail in run.details.items() if run.outcomes[test] in counted}
+    relevant = [(test, detail) for test, detail in details.items() if not wanted or any(p in test for p in wanted)]
+    for test, detail in [*relevant, ("The suite", run.problem)]:
+        if lacking := _beyond_the_sandbox(detail, tree, request, NO_NETWORK if native else UNSUPPORTED):
             # Such a test may well pass for the user. A swarm would "fix" it by faking what is missing.
+            remedy = (
+                "Install what it needs in the project's .venv" if native else "See `nova doctor` for the process tier"
+            )
             raise UsageError(
-                f"{test} cannot run in the sandbox: {lacking}. The sandbox runs pure Python with the standard "
-                "library and pytest. Leave such tests out with --test, as in `pytest --ignore PATH`, or name the tests "
-                "to fix with --target."
+                f"{test} cannot run in the {stage.tier} sandbox: {lacking}. {remedy}, leave it out with --test, "
+                "or name the tests to fix with --target."
             )
     if run.problem and not (run.hung and run.outcomes):
         remedy = "Raise --timeout, or narrow --test." if "time limit" in run.problem else "Correct it with --test."
@@ -45,8 +56,8 @@ def choose_targets(run: SuiteRun, tree: Tree, request: str, command: str, wanted
     return [test for test in run.failing() if not wanted or any(pattern in test for pattern in wanted)]
 
 
-def _beyond_the_sandbox(detail: str, tree: Tree, request: str) -> str | None:
-    if unsupported := UNSUPPORTED.search(detail):
+def _beyond_the_sandbox(detail: str, tree: Tree, request: str, signs: re.Pattern[str]) -> str | None:
+    if unsupported := signs.search(detail):
         return unsupported[0]
     if not (missing := MISSING_MODULE.search(detail)):
         return None

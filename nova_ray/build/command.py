@@ -42,6 +42,11 @@ def parse_command(command: str, folder: Path) -> Job:
     )
 
 
+def named_program(command: str) -> str:
+    """The command's first word after its settings, which may be the path of the project's own Python."""
+    return next(word for word in shlex.split(command) if not re.match(r"\w+=", word))
+
+
 def configuration_files(job: Job) -> set[str]:
     """Files that the command line names as configuration or loads as plugins."""
     files = set()

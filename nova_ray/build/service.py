@@ -15,7 +15,7 @@ from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.types import adapter
 from nova_ray.agents import load_team
 from nova_ray.build import branch
-from nova_ray.build.command import find_command, parse_command
+from nova_ray.build.command import find_command, named_program, parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import list_files
 from nova_ray.build.state import LEAD, Build
@@ -23,6 +23,7 @@ from nova_ray.build.tree import Tree, printable
 from nova_ray.report import WORKFLOW
 from nova_ray.service import Launch
 from nova_ray.settings import Settings
+from nova_sandbox.environment import find_environment
 
 MAX_REQUEST_BYTES = 50_000
 SMALLEST_CALL = 256 + TEMPLATE_TOKENS
@@ -40,7 +41,8 @@ def plan_build(request: str, project: Project, settings: Settings, only: Sequenc
     parse_command(test, project.folder)
     branch.check_branches(project)
     load_team(project.folder, LEAD)
-    limits = settings.model_dump(include={"attempts", "rounds", "timeout", "window"})
+    limits = settings.model_dump(include={"attempts", "rounds", "timeout", "window", "tier"})
+    limits["environment"] = find_environment(project.folder, named_program(test))
     return Build(request=request, project=project, test=test, only=list(only), **limits)
 
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from nova_ray.build.command import parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import Snapshot
-from nova_ray.build.verdict import SuiteRun, Verdict
-from nova_sandbox.jobs import Job, Limits
+from nova_ray.build.verdict import Stage, Verdict
+from nova_sandbox.jobs import Environment, Job, Limits
 
 LEAD = "JUPITER"
 
@@ -30,13 +30,16 @@ class Build(BaseModel):
     only: list[str] = []
     timeout: float | None = None
     window: int | None = None
+    tier: str = "auto"
+    environment: Environment | None = None
 
     snapshot: Snapshot = Snapshot(head=None)
-    baseline: SuiteRun = SuiteRun()
+    stages: list[Stage] = []
     targets: list[str] = []
     winner: Candidate | None = None
     branch: str | None = None
 
     def job(self, default_seconds: float) -> Job:
         job = parse_command(self.test, self.project.folder)
-        return dataclasses.replace(job, limits=Limits(seconds=self.timeout or default_seconds))
+        limits, folder = Limits(seconds=self.timeout or default_seconds), str(self.project.folder)
+        return dataclasses.replace(job, limits=limits, tier=self.tier, environment=self.environment, folder=folder)

@@ -33,6 +33,13 @@ class SuiteRun(BaseModel):
         return sum(found == outcome for found in self.outcomes.values())
 
 
+class Stage(BaseModel):
+    """A tier, and how the untouched code does there."""
+
+    tier: str
+    baseline: SuiteRun
+
+
 def is_within(test: str, group: str) -> bool:
     return group == SUITE or test.startswith((f"{group}::", f"{group}.", f"{group}/"))
 
@@ -58,6 +65,7 @@ def read_suite_run(done: Execution) -> SuiteRun:
                         run.details[test] = _clean(event.get("detail"))
             case {"event": "finished", "patched": list(patched)}:
                 finished, run.tampered = True, [*run.tampered, *map(_clean, patched)]
+    stderr = done.stderr.replace("/work/", "") if done.tier == "wasi" else done.stderr
     groups = [test for test in run.outcomes if test not in collected]
     for test in collected:
         if test not in run.outcomes:
@@ -69,9 +77,9 @@ def read_suite_run(done: Execution) -> SuiteRun:
     if done.limit:
         run.problem = f"The tests were stopped at the {done.limit} limit, after {done.seconds:.0f} s."
     elif finished and not run.outcomes and "ImportError while loading conftest" in done.stderr:
-        run.outcomes, run.details = {SUITE: "broken"}, {SUITE: done.stderr[-4000:].replace("/work/", "")}
+        run.outcomes, run.details = {SUITE: "broken"}, {SUITE: stderr[-4000:]}
     elif not finished or done.exit_code not in (0, 1, 5):
-        output = (done.stderr.strip() or done.stdout.strip())[-1500:].replace("/work/", "")
+        output = (stderr.strip() or done.stdout.strip())[-1500:]
         run.problem = f"The tests did not run to their end (exit code {done.exit_code}).\n{output}".strip()
     return run
 
@@ -132,7 +140,7 @@ def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequ
             judged = before.get(test) in ("passed", *FAILING) or any(is_within(test, group) for group in groups)
             if newly_bad and not judged and test not in verdict.regressed:
                 verdict.regressed.append(test)
-        verdict.problems += [p for p in _problems(baselines[0], run, guard) if p not in verdict.problems]
+        verdict.problems += [p for p in _problems(baselines, run, guard) if p not in verdict.problems]
     return verdict
 
 
@@ -143,10 +151,11 @@ def _passes(run: SuiteRun, test: str, before: str) -> bool:
     return "passed" in members and members <= {"passed", "excused"}
 
 
-def _problems(baseline: SuiteRun, run: SuiteRun, guard: Guard) -> list[str]:
+def _problems(baselines: Sequence[SuiteRun], run: SuiteRun, guard: Guard) -> list[str]:
     problems = [run.problem] if run.problem else []
-    if tampered := sorted(set(run.tampered) - set(baseline.tampered)):
+    if tampered := sorted(set(run.tampered).difference(*(baseline.tampered for baseline in baselines))):
         problems.append(f"The change tampers with the test runner: {', '.join(tampered[:3])}.")
-    if touched := [path for path in run.touched if guard.protects(path) and path not in baseline.touched]:
+    usual = {path for baseline in baselines for path in baseline.touched}
+    if touched := [path for path in run.touched if guard.protects(path) and path not in usual]:
         problems.append(f"The change rewrites test files while it runs: {', '.join(touched[:3])}.")
     return problems

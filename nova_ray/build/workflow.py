@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import sys
 
 from nova_actors.agents.swarm import Swarm
 from nova_actors.workflow.context import Context
@@ -14,8 +15,8 @@ from nova_ray.build.command import configuration_files
 from nova_ray.build.guard import Guard
 from nova_ray.build.snapshot import Snapshot, take_snapshot
 from nova_ray.build.state import LEAD, Build
+from nova_ray.build.tiers import choose_stages
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import read_suite_run
 from nova_ray.report import WORKFLOW
 
 BASELINE_SECONDS = 60
@@ -39,24 +40,28 @@ async def snapshot(build: Build, context: Context) -> Update:
 @flow.step
 async def baseline(build: Build, context: Context) -> Update:
     archive = build.snapshot.archive
-    run = await context.execute(build.job(BASELINE_SECONDS), workspace=archive, read=read_suite_run)
-    targets = choose_targets(run, await open_tree(context, archive), build.request, build.test, build.only)
+    stages, reason = await choose_stages(context, build.job(BASELINE_SECONDS), archive)
+    run, tree = stages[-1].baseline, await open_tree(context, archive)
+    targets = choose_targets(stages[-1], tree, build.request, build.test, build.only, own=bool(build.environment))
+    python = "" if stages[-1].tier == "wasi" else build.environment.python if build.environment else sys.executable
+    await context.note("sandbox", {"tier": stages[-1].tier, "python": python or "CPython for WASI", "reason": reason})
     await context.note("baseline", {"passed": run.count("passed"), "failing": len(run.failing())})
-    return {"baseline": run, "targets": targets}
+    return {"stages": stages, "targets": targets}
 
 
 @flow.step
 async def swarm(build: Build, context: Context) -> Update:
     model, budget = await context.settings()
 
+    before = build.stages[-1].baseline
     # A candidate may loop for ever. One that takes ten times as long as the baseline is taken to.
-    job = build.job(MIN_CANDIDATE_SECONDS + (0 if build.baseline.hung else 10 * round(build.baseline.seconds)))
-    tests = frozenset({*build.baseline.files, *configuration_files(job)})
+    job = build.job(MIN_CANDIDATE_SECONDS + (0 if before.hung else 10 * round(before.seconds)))
+    tests = frozenset({*before.files, *configuration_files(job)})
     task = Task(
         request=build.request,
         archive=build.snapshot.archive,
         job=job,
-        baseline=build.baseline,
+        stages=build.stages,
         targets=build.targets,
         guard=Guard(tests, tuple(build.snapshot.locked), tuple(build.snapshot.ignored)),
         budget=await context.effect("budget", lambda: budget),  # a top-up must not reword prompts that are paid for

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, project, runs
+from nova_ray.cli import build, flows, project, runs, sandbox
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -23,6 +23,7 @@ COMMANDS = (
 )
 for command in COMMANDS:
     app.command()(command)
+app.command("exec")(sandbox.execute)
 
 
 def main() -> None:

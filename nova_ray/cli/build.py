@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
+from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, Tier, clear_errors, print_json, say
 
 SMALL_MODEL = "The embedded model needs no account, but suits small jobs only. For real work, see --model."
 
@@ -25,6 +25,7 @@ def build(
         typer.Option(metavar="TEXT", help="Fix only the failing tests with this in their name."),
     ] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="The limit for one test run.")] = None,
+    tier: Tier = None,
     no_plan: Annotated[bool, typer.Option("--no-plan", help="One task, one swarm, as every build is today.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Ask nothing.")] = False,
     as_json: AsJson = False,
@@ -39,7 +40,7 @@ def build(
         from nova_ray.settings import load_settings
 
         project = Project.find(repo)
-        flags = {"test": test, "model": model, "attempts": attempts, "budget": budget, "timeout": timeout}
+        flags = {"test": test, "model": model, "attempts": attempts, "budget": budget, "timeout": timeout, "tier": tier}
         settings = load_settings(project.folder, **flags)
         planned = service.plan_build(request, project, settings, target or [])
         may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not (yes or as_json)

@@ -39,6 +39,8 @@ class LiveView:
         self._next_look = time.monotonic() + 0.1
         document = report(run_id, progress)
         self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
+        if sandbox := document.get("sandbox"):
+            self._say_once("sandbox", f"Sandbox: {sandbox['tier']}, on {sandbox['python']}; {sandbox['reason']}")
         if baseline := document.get("baseline"):
             self._say_once("baseline", f"Baseline: {baseline['passed']} passing, {baseline['failing']} failing")
         if self._console.is_terminal:

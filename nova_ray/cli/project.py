@@ -81,8 +81,9 @@ def doctor(as_json: AsJson = False) -> None:
     for check in run_checks():
         checks.append(check)
         if not as_json:
+            detail = check.detail.replace("\n", "\n" + " " * 15)
             say(
-                f"{'ok' if check.ok else 'FAIL':4}  {check.name:8} {check.detail}",
+                f"{'ok' if check.ok else 'FAIL':4}  {check.name:8} {detail}",
                 None if check.ok else "red",
             )
     if as_json:

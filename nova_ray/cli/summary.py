@@ -68,7 +68,7 @@ def _print_change(report: dict[str, Any]) -> None:
     say(f"\n{'The change' if report['branch'] else 'The closest candidate'}, from attempt {report['attempt']}:\n")
     for line in report["diff"].removesuffix("\n").split("\n"):
         say(line.removesuffix("\r"), DIFF_COLORS.get(line[:1]))
-    say(f"\nTests: {tests['passed']} pass in the sandbox ({report['test_command']})")
+    say(f"\nTests: {tests['passed']} pass ({report['test_command']}, sandbox tier {report['sandbox']['tier']})")
     for key, title in TEST_LISTS.items():
         _print_list(title, tests[key])
 

@@ -41,7 +41,7 @@ async def ask(node: ModelNode | AgentNode, system: str, kind: Any, names: Names,
 
 
 async def run_code(node: SandboxNode, names: Names, context: Context) -> tuple[str, bool]:
-    done = await _execute(node.code, _variables(node, names), node.timeout, context)
+    done = await _execute(node.code, _variables(node, names), node.timeout, context, node.tier)
     if done.exit_code and not node.ok:
         cause = f"reached its {done.limit} limit" if done.limit else f"failed: {done.stderr.strip()[-500:]}"
         raise Permanent(f"the code {cause}")
@@ -91,6 +91,8 @@ def _variables(node: SandboxNode | SwarmNode, names: Names) -> Names:
     return {name: evaluate(expression, names) for name, expression in node.input.items()}
 
 
-async def _execute(code: str, variables: Names, timeout: float | None, context: Context) -> Execution:
+async def _execute(
+    code: str, variables: Names, timeout: float | None, context: Context, tier: str = "auto"
+) -> Execution:
     files = {"node.py": code.encode(), "input.json": json.dumps(variables).encode()}
-    return await context.run_python(RUNNER, timeout=timeout or 60, files=files)
+    return await context.run_python(RUNNER, timeout=timeout or 60, files=files, tier=tier)

@@ -78,6 +78,7 @@ class SandboxNode(Action):
 
     type: Literal["sandbox"]
     code: str
+    tier: Literal["auto", "wasi", "process", "gvisor"] = "auto"
     input: dict[Name, Expression] = Field({}, description="Variables for the code")
     ok: Ok = None
 

@@ -4,35 +4,64 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 MIB = 1024 * 1024
+TIERS = ("wasi", "process", "gvisor")
+"""The fastest to start comes first."""
 
-Limit = Literal["time", "memory", "output"]
+Limit = Literal["time", "cpu", "memory", "processes", "disk", "output"]
 
 
 class SandboxError(Exception):
     """The sandbox cannot start, or cannot run this job. The message gives the remedy."""
 
 
+class Denied(SandboxError):
+    """Policy forbids the job."""
+
+
 @dataclass(frozen=True)
 class Limits:
     seconds: float = 60
-    memory_bytes: int = 512 * MIB
+    cpu_seconds: float = 3600
+    memory_bytes: int = 1024 * MIB
+    processes: int = 64
+    disk_bytes: int = 256 * MIB
     output_bytes: int = MIB
-    file_bytes: int = 256 * MIB
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 < value < 2**62:
+                raise SandboxError(
+                    f"The limit {'timeout' if name == 'seconds' else name} is {value}. Give one above 0."
+                )
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An interpreter, and the host folders that a native tier shows read-only for it."""
+
+    python: str
+    mounts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Job:
     """A program and the files that it finds in its working folder.
 
-    `args` is Python source for the program `python`, and the command line for a test runner.
-    `files` are laid over the workspace archive, if there is one.
+    `args` is the source for the program `python`, and otherwise a command line. `files` are laid over the
+    workspace archive, if there is one.
     """
 
-    program: Literal["python", "pytest", "unittest"]
+    program: Literal["python", "pytest", "unittest", "command"]
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     limits: Limits = Limits()
+    tier: str = "auto"
+    network: bool = False
+    environment: Environment | None = None
+    """For a native tier. By default, the interpreter that runs nova-ray."""
+    folder: str = "/nova/work"
+    """Where a native tier shows the workspace. At the project's own path, an editable install leads to it."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +70,15 @@ class Execution:
     stderr: str
     exit_code: int
     seconds: float
+    tier: str = ""
     limit: Limit | None = None
     """The limit that ended the program, if one did."""
     events: list[dict[str, Any]] = field(default_factory=list)
     """What a test runner reported, over a channel apart from its output."""
     touched: list[str] = field(default_factory=list)
     """Files of the workspace that the program wrote to, replaced or removed."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The regular files that it created or changed."""
 
     @property
     def timed_out(self) -> bool:

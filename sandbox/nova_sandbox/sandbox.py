@@ -1,41 +1,144 @@
 """The one interface through which untrusted code runs."""
 
 import dataclasses
+import os
 import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypedDict, Unpack
 
-from nova_sandbox.jobs import Execution, Job, Limits, SandboxError
-from nova_sandbox.wasi.pool import LauncherPool
+from nova_sandbox.canary import prove_isolation
+from nova_sandbox.environment import find_environment
+from nova_sandbox.jobs import TIERS, Denied, Execution, Job, Limits, SandboxError
+from nova_sandbox.native import bubblewrap, gvisor
+from nova_sandbox.native.view import environment_of
+from nova_sandbox.policy import POLICY_FOLDER, Policy, Rules, describe, read_rules
+from nova_sandbox.pool import LauncherPool
+from nova_sandbox.wasi.image import ensure_image
 from nova_sandbox.workspace import Workspaces
+
+COMMANDS = {"process": bubblewrap.command, "gvisor": gvisor.command}
+
+
+class RunOptions(TypedDict, total=False):
+    timeout: float | None
+    files: Mapping[str, bytes] | None
+    env: Mapping[str, str] | None
+    network: bool
 
 
 class Sandbox:
-    """Runs each job in a fresh instance with no network, no host files and no host environment."""
+    """Runs each job in a fresh instance with no network, no host files and no host environment.
 
-    def __init__(self, tier: str = "wasi", *, limits: Limits | None = None) -> None:
-        if tier != "wasi":
-            raise SandboxError(f"There is no sandbox tier {tier!r}. Use 'wasi'.")
-        self._limits = limits or Limits()
-        self._pool = LauncherPool()
-        self._workspaces = Workspaces()
+    With a `project`, its policies apply, and native tiers use its Python environment.
+    """
 
-    def run_python(
-        self, source: str, *, timeout: float | None = None, files: dict[str, bytes] | None = None
+    def __init__(self, tier: str = "auto", *, limits: Limits | None = None, project: str | Path | None = None) -> None:
+        _check_name(tier)
+        self._tier, self._limits = tier, limits or Limits()
+        self._rules = read_rules(Path(project, POLICY_FOLDER)) if project else ()
+        self._environment = find_environment(Path(project)) if project else None
+        self._policy, self._workspaces = Policy(), Workspaces()
+        self._pools: dict[str, LauncherPool] = {}
+        self._problems: dict[str, str] = {}
+        self._starting = {name: threading.Lock() for name in TIERS}
+        if tier != "auto" and (problem := self.problem_with(tier)):
+            self.close()
+            raise SandboxError(f"The {tier} tier cannot be used. {problem}")
+
+    def run_python(self, source: str, **options: Unpack[RunOptions]) -> Execution:
+        return self.run(self._job("python", [source], options), rules=self._rules)
+
+    def run_command(self, argv: Sequence[str], **options: Unpack[RunOptions]) -> Execution:
+        """Any program that is installed under /usr or is among `files`. No shell is involved unless it is one."""
+        if isinstance(argv, str) or not argv:
+            raise SandboxError('Give the command as a list of words, as in ["sh", "-c", "ls"].')
+        return self.run(self._job("command", argv, options), rules=self._rules)
+
+    def run(
+        self,
+        job: Job,
+        archive: Path | None = None,
+        cancel: threading.Event | None = None,
+        *,
+        rules: Rules = (),
+        agent: str = "",
     ) -> Execution:
-        limits = self._limits if timeout is None else dataclasses.replace(self._limits, seconds=timeout)
-        return self.run(Job("python", (source,), files=files or {}, limits=limits))
-
-    def run(self, job: Job, archive: Path | None = None, cancel: threading.Event | None = None) -> Execution:
         """Run `job` among the files of a zip archive. Safe to call from several threads."""
-        if not 0 < job.limits.seconds <= 86_400:
-            raise SandboxError(f"The timeout is {job.limits.seconds} s. Give one above 0, up to 86,400.")
-        with self._workspaces.lend(archive, job.files) as workspace:
-            done = self._pool.run(job, str(workspace.folder), cancel or threading.Event())
-            return dataclasses.replace(done, touched=workspace.touched())
+        tier = self._tier if job.tier == "auto" else job.tier
+        _check_name(tier)
+        refusals: dict[str, SandboxError] = {}
+        for candidate in self._order_for(job) if tier == "auto" else [tier]:
+            try:
+                self.check(dataclasses.replace(job, tier=candidate), rules, agent)
+            except SandboxError as refusal:
+                refusals[candidate] = refusal
+            else:
+                return self._run(dataclasses.replace(job, tier=candidate), archive, cancel)
+        kind = Denied if any(isinstance(refusal, Denied) for refusal in refusals.values()) else SandboxError
+        raise kind(" ".join(dict.fromkeys(map(str, refusals.values()))))
+
+    def check(self, job: Job, rules: Rules = (), agent: str = "") -> None:
+        """Raise unless the job's tier can run it, works here, and is allowed to."""
+        if job.tier == "wasi" and (job.program == "command" or job.network):
+            raise SandboxError("The wasi tier runs only Python, with no network.")
+        mounts = () if job.tier == "wasi" else environment_of(job).mounts
+        if denials := self._policy.denials(describe(job, job.tier, mounts, agent), rules):
+            raise Denied(f"Policy denies this: {'; '.join(denials)}.")
+        if problem := self.problem_with(job.tier):
+            raise SandboxError(f"The {job.tier} tier cannot be used. {problem}")
+
+    def problem_with(self, tier: str) -> str:
+        """Why a tier cannot be used here, or nothing. The first call starts it and tests its isolation."""
+        with self._starting[tier]:
+            if tier not in self._problems:
+                try:
+                    self._pools[tier] = LauncherPool(ensure_image() if tier == "wasi" else None)
+                    prove_isolation(tier, self._run)
+                    self._problems[tier] = ""
+                except SandboxError as error:
+                    self._problems[tier] = str(error)
+            return self._problems[tier]
+
+    def _order_for(self, job: Job) -> Sequence[str]:
+        """A project's packages are out of the WASI guest's reach."""
+        return (*TIERS[1:], TIERS[0]) if job.environment else TIERS
+
+    def _job(self, program: Any, args: Sequence[str], options: RunOptions) -> Job:
+        timeout = options.get("timeout")
+        limits = self._limits if timeout is None else dataclasses.replace(self._limits, seconds=timeout)
+        env, files = dict(options.get("env") or {}), dict(options.get("files") or {})
+        return Job(
+            program, tuple(args), env, files, limits, self._tier, options.get("network", False), self._environment
+        )
+
+    def _run(self, job: Job, archive: Path | None = None, cancel: threading.Event | None = None) -> Execution:
+        mounts = () if job.tier == "wasi" else environment_of(job).mounts
+        inside = {
+            os.path.relpath(path, job.folder): os.path.isdir(path)
+            for path in mounts
+            if Path(path).is_relative_to(job.folder)
+        }
+        with self._workspaces.lend(archive, job.files, inside) as workspace:
+            order = {
+                "tier": job.tier,
+                "scratch": str(workspace.folder),
+                "limits": vars(job.limits),
+                "disk_before": workspace.size,
+            }
+            if job.tier == "wasi":
+                order["guest"] = {"program": job.program, "args": job.args, "env": job.env}
+            else:
+                order["argv"] = COMMANDS[job.tier](job, workspace.folder)
+            done = self._pools[job.tier].run(order, cancel or threading.Event())
+            touched, files = workspace.changes(job.limits.disk_bytes)
+            return dataclasses.replace(
+                done, tier=job.tier, touched=touched, files={} if done.limit == "disk" else files
+            )
 
     def close(self) -> None:
-        self._pool.close()
+        for pool in self._pools.values():
+            pool.close()
         self._workspaces.close()
 
     def __enter__(self) -> Self:
@@ -43,3 +146,8 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _check_name(tier: str) -> None:
+    if tier not in ("auto", *TIERS):
+        raise SandboxError(f"There is no sandbox tier {tier!r}. Use auto, {', '.join(TIERS)}.")

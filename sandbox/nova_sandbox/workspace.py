@@ -3,6 +3,8 @@
 import contextlib
 import os
 import shutil
+import stat
+import subprocess
 import tempfile
 import threading
 import zipfile
@@ -10,10 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from nova_sandbox.jobs import SandboxError
+from nova_sandbox.watchdog import BLOCK
 
 MAX_SPARE = 8
 
-Stamp = tuple[int, int, int] | None
+Stamp = tuple[int, int, int, bool] | None
+"""Inode, size, ctime, and whether it is a regular file. None for a folder."""
 
 
 class Workspace:
@@ -23,47 +27,83 @@ class Workspace:
         self.archive = archive
         self.folder = Path(tempfile.mkdtemp(prefix="nova-job-"))
         self._work = self.folder / "work"
-        self._work.mkdir()
+        _make_folder(self._work)
         if archive:
             with zipfile.ZipFile(archive) as source:
-                source.extractall(self._work)  # writes regular files only, and never outside the folder
+                for entry in source.infolist():
+                    if not entry.is_dir():
+                        self._write(
+                            entry.filename, source.read(entry), executable=bool(entry.external_attr >> 16 & 0o100)
+                        )
         self._covered: dict[Path, bytes | None] = {}
         self._before: dict[str, Stamp] = {}
         self._after: dict[str, Stamp] | None = None
+        self.size = 0
 
-    def prepare(self, files: dict[str, bytes]) -> None:
-        (self.folder / "tmp").mkdir()
-        for name, content in files.items():
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
-                raise SandboxError(f"The file name {name!r} leaves the sandbox. Use a relative path without '..'.")
-            path = self._work / name
-            for new in reversed([parent for parent in path.parents if not parent.exists()]):
-                new.mkdir()
-                self._covered[new] = None
+    def prepare(self, files: dict[str, bytes], mount_points: dict[str, bool]) -> None:
+        """`mount_points` says for each whether it is a folder."""
+        _make_folder(self.folder / "tmp")
+        os.mkfifo(self.folder / "events")
+        (self.folder / "events").chmod(0o666)
+        for name, content in [*files.items(), *((name, b"") for name in mount_points)]:
+            path = self._path(name)
+            if name in mount_points and path.exists():
+                continue
+            self._covered |= dict.fromkeys(reversed([parent for parent in path.parents if not parent.exists()]))
             self._covered.setdefault(path, path.read_bytes() if path.exists() else None)
-            path.write_bytes(content)
+            if mount_points.get(name):
+                _make_folder(path)
+            else:
+                self._write(name, content, executable=content.startswith(b"#!") and not path.exists())
         self._before, self._after = self._scan(), None
+        self.size = sum(BLOCK + (stamp[1] if stamp else 0) for stamp in self._before.values())
 
-    def touched(self) -> list[str]:
-        """The files that the job changed at any time, even if it put them back."""
+    def changes(self, most_bytes: int) -> tuple[list[str], dict[str, bytes]]:
+        """The files that the job changed at any time, even if it put them back; and what it left in files."""
         self._after = after = self._scan()
-        return sorted(name for name, stamp in self._before.items() if stamp and after.get(name) != stamp)
+        files = {}
+        for name, stamp in after.items():
+            if stamp and stamp != self._before.get(name) and stamp[3] and (most_bytes := most_bytes - stamp[1]) >= 0:
+                with contextlib.suppress(OSError):
+                    files[name] = (self._work / name).read_bytes()
+        return sorted(name for name, stamp in self._before.items() if stamp and after.get(name) != stamp), files
 
     def restore(self) -> bool:
         """Take the job's own files away again. Impossible once the job has changed anything."""
         if self._after != self._before:
             return False
-        shutil.rmtree(self.folder / "tmp")
-        while self._covered:
-            path, content = self._covered.popitem()
-            if content is not None:
-                path.write_bytes(content)
-            else:
-                (path.rmdir if path.is_dir() else path.unlink)()
+        try:
+            for path in self.folder.iterdir():
+                if path != self._work:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            while self._covered:
+                path, content = self._covered.popitem()
+                if content is not None:
+                    path.write_bytes(content)
+                else:
+                    (path.rmdir if path.is_dir() else path.unlink)()
+        except (OSError, RecursionError):
+            return False
         return True
 
+    def _path(self, name: str) -> Path:
+        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            raise SandboxError(f"The file name {name!r} leaves the sandbox. Use a relative path without '..'.")
+        return self._work / name
+
+    def _write(self, name: str, content: bytes, *, executable: bool) -> None:
+        _make_folder((path := self._path(name)).parent)
+        is_new = not path.exists()
+        path.write_bytes(content)
+        if is_new:
+            path.chmod(0o777 if executable else 0o666)
+
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(RecursionError):
+            shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists():  # the job locked a folder, or nested deeper than Python can follow
+            for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+                subprocess.run([*command, self.folder], stderr=subprocess.DEVNULL)
 
     def _scan(self) -> dict[str, Stamp]:
         """Never follows a link: a guest can leave one that points anywhere."""
@@ -79,8 +119,21 @@ class Workspace:
                     else:
                         status = entry.stat(follow_symlinks=False)
                         # A guest can set mtime, but not ctime.
-                        stamps[folder + entry.name] = status.st_ino, status.st_size, status.st_ctime_ns
+                        stamps[folder + entry.name] = (
+                            status.st_ino,
+                            status.st_size,
+                            status.st_ctime_ns,
+                            stat.S_ISREG(status.st_mode),
+                        )
         return stamps
+
+
+def _make_folder(path: Path) -> None:
+    """Open to the sandbox's user. Nobody else can reach it, since the folder above the workspace is private."""
+    if not path.is_dir():
+        _make_folder(path.parent)
+        path.mkdir()
+        path.chmod(0o777)
 
 
 class Workspaces:
@@ -89,7 +142,7 @@ class Workspaces:
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def lend(self, archive: Path | None, files: dict[str, bytes]) -> Iterator[Workspace]:
+    def lend(self, archive: Path | None, files: dict[str, bytes], mount_points: dict[str, bool]) -> Iterator[Workspace]:
         """An archive's content must not change while its path is in use."""
         with self._lock:
             if workspace := next((spare for spare in self._spare if spare.archive == archive), None):
@@ -97,7 +150,7 @@ class Workspaces:
         workspace = workspace or Workspace(archive)
         reusable = False
         try:
-            workspace.prepare(files)
+            workspace.prepare(files, mount_points)
             yield workspace
             reusable = bool(archive) and workspace.restore()
         finally:

@@ -10,7 +10,7 @@ from nova_ray.build.baseline import choose_targets
 from nova_ray.build.command import parse_command
 from nova_ray.build.guard import Guard
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import SuiteRun, judge, read_suite_run
+from nova_ray.build.verdict import Stage, SuiteRun, judge, read_suite_run
 from nova_sandbox.jobs import Limits
 from tests.projects import CALC, archive, as_bytes
 
@@ -48,7 +48,9 @@ def run(sandbox):
 def verdict(run):
     def verdict(files, calc, command="pytest", wanted=(), seconds=60):
         before = run(files, command, seconds)
-        targets = choose_targets(before, Tree.open(archive(files)), "Fix add", command, wanted)
+        targets = choose_targets(
+            Stage(tier="wasi", baseline=before), Tree.open(archive(files)), "Fix add", command, wanted
+        )
         return judge([before], [run(files | {"calc.py": calc}, command)], targets, Guard(frozenset(before.files)))
 
     return verdict

@@ -6,6 +6,7 @@ import shutil
 import signal
 import threading
 import urllib.request
+import venv
 
 import pytest
 
@@ -174,6 +175,43 @@ def test_reading_commands_do_not_load_ray(nova):
         imported = set(re.findall(r"\| +(\w+)$", nova(*command).stderr, re.MULTILINE))
         assert "typer" in imported
         assert "ray" not in imported
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
+def test_the_projects_own_environment_decides_and_an_editable_install_leads_to_the_candidate(nova, server, tmp_path):
+    code = "import only_here\n\n\ndef add(a, b):\n    return a - b\n"
+    tests = "import subprocess, sys\n\n\ndef test_add():\n"
+    tests += (
+        "    subprocess.run([sys.executable, '-I', '-c', 'from calc import add; assert add(2, 3) == 5'], check=True)\n"
+    )
+    repo = repository(tmp_path / "repo", {"lib/calc.py": code, "test_calc.py": tests, ".gitignore": ".venv"})
+    venv.create(repo / ".venv", symlinks=True)
+    write(next(repo.glob(".venv/lib/*/site-packages")), {"only_here.py": "", "calc.pth": str(repo / "lib")})
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec)
+    assert (result["status"], result["sandbox"]["tier"]) == ("verified", "process")
+    assert result["sandbox"]["python"] == str(repo / ".venv/bin/python")
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
+def test_a_change_that_passes_only_in_wasi_is_not_verified(nova, server, repo):
+    model = server.model(FIX.replace("a + b", "a + b if sys.platform == 'wasi' else 0"))
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1, code=1)
+    assert result["tests"]["unfixed"] == ["test_calc.py::test_add"]
+
+
+def test_a_denial_gives_its_reason_and_is_journaled(nova, server, repo):
+    rule = 'package nova.sandbox\nimport rego.v1\ndeny contains "MARS may not" if input.agent == "MARS"'
+    write(repo, {".nova/policy/agents.rego": rule})
+    done = nova("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec)
+    assert (done.returncode, "MARS may not" in done.stderr) == (2, True)
+    assert "denial" in {record.kind for record in read(next(nova.home.glob("runs/*")))}
+
+
+def test_exec_runs_a_file_and_names_the_limit(nova, tmp_path):
+    write(tmp_path, {"a.py": "\ufeffprint('é')\r\n", "b.py": "while True: pass"})
+    assert nova("exec", tmp_path / "a.py", "--tier", "wasi").stdout == "é\n"
+    assert nova.json("exec", tmp_path / "b.py", "--timeout", 0.5, code=1)["limit"] == "time"
+    assert nova("exec", tmp_path / "a.py", "--tier", "cloud").returncode == 2
 
 
 def test_doctor_tries_every_part(nova):

@@ -125,9 +125,13 @@ class Context:
     async def report_outcome(self, model: str, verified: bool) -> None:
         await self._link.call("report_outcome", self._next("routing-outcome"), self._caller, model, verified)
 
-    async def run_python(self, source: str, *, timeout: float = 60, files: dict[str, bytes] | None = None) -> Execution:
+    async def run_python(
+        self, source: str, *, timeout: float = 60, files: dict[str, bytes] | None = None, tier: str = "auto"
+    ) -> Execution:
         """Run code in a fresh sandbox."""
-        return await self.execute(Job("python", (source,), files=files or {}, limits=Limits(seconds=timeout)))
+        return await self.execute(
+            Job("python", (source,), files=files or {}, limits=Limits(seconds=timeout), tier=tier)
+        )
 
     async def execute(
         self,
@@ -141,9 +145,16 @@ class Context:
 
         Within a step the same job runs once, however many ask for it, unless `repeat` differs.
         """
-        key = f"{self.key.partition(':')[0]}:sandbox-{digest(job, workspace, repeat, read.__name__)}"
-        result: T = await self._link.call("execute", key, job, workspace, read, returned_by(read))
+        key = f"{self.key.partition(':')[0]}:sandbox-{digest(job, workspace, repeat, read.__name__, self._caller.name)}"
+        result: T = await self._link.call("execute", key, job, workspace, self._caller.name, read, returned_by(read))
         return result
+
+    async def sandbox_obstacle(self, job: Job) -> str:
+        """Why a job could not run on its tier, or nothing."""
+        reason: str = await self._link.call(
+            "sandbox_obstacle", self._next(f"obstacle-{job.tier}"), job, self._caller.name
+        )
+        return reason
 
     async def effect(
         self, name: str, function: Callable[..., Any], /, *args: Any, returns: Any = None, **options: Any

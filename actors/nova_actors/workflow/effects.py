@@ -4,11 +4,12 @@ import asyncio
 import dataclasses
 import functools
 from collections.abc import Callable, Coroutine, Iterable
+from pathlib import Path
 from typing import Any
 
 from nova_actors.agents.actor import Roster
 from nova_actors.budget.meter import Caller
-from nova_actors.errors import ActorLost, Halt, RunFailed
+from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
@@ -19,7 +20,8 @@ from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote
 from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
-from nova_sandbox.jobs import Execution, Job
+from nova_sandbox.jobs import Execution, Job, SandboxError
+from nova_sandbox.policy import POLICY_FOLDER, Rules, read_rules
 
 Reading = Callable[[Execution], Any]
 
@@ -142,13 +144,13 @@ class Effects:
     async def gateway(self) -> Remote:
         return self._roster.traffic.gateway
 
-    async def execute(self, key: str, job: Job, workspace: str | None, read: Reading, kind: Any) -> Any:
+    async def execute(self, key: str, job: Job, workspace: str | None, agent: str, read: Reading, kind: Any) -> Any:
         async def run() -> None:
             try:
-                done = await self._run_in_sandbox(job, workspace)
+                done = await self._run_in_sandbox(key, job, workspace, agent)
             except ActorLost:
                 await asyncio.sleep(1)  # Ray restarts the host
-                done = await self._run_in_sandbox(job, workspace)
+                done = await self._run_in_sandbox(key, job, workspace, agent)
             await self.record(key, read(done), kind)
 
         await self._once(key, run)
@@ -172,12 +174,30 @@ class Effects:
         settings = self._recorder.progress.settings
         return ModelSpec.parse(settings["model"]), settings["budget"]
 
-    async def _run_in_sandbox(self, job: Job, workspace: str | None) -> Execution:
+    async def _run_in_sandbox(self, key: str, job: Job, workspace: str | None, agent: str) -> Execution:
         host = self._roster.sandbox()
         if workspace and not await host.call("has", workspace):
             await host.call("keep", workspace, await self.load(workspace))
-        done: Execution = await host.call("run", job, workspace)
+        try:
+            done: Execution = await host.call("run", job, workspace, self._rules, agent)
+        except PolicyDenied as denial:
+            self._recorder.write("denial", key, {"agent": agent, "tier": job.tier, "reason": str(denial)})
+            raise
         return done
+
+    async def sandbox_obstacle(self, key: str, job: Job, agent: str) -> str:
+        async def ask() -> None:
+            await self.record(key, await self._roster.sandbox().call("obstacle", job, self._rules, agent), str)
+
+        await self._once(key, ask)
+        return str(self._effects_at(key)[key])
+
+    @functools.cached_property
+    def _rules(self) -> Rules:
+        try:
+            return read_rules(Path(self._recorder.progress.settings["project"], POLICY_FOLDER))
+        except SandboxError as error:
+            raise UsageError(str(error)) from None
 
     async def _once(self, key: str, perform: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Perform an effect unless it is journaled. Those who ask for it meanwhile share the one flight."""

@@ -16,6 +16,7 @@ from nova_sandbox.folders import cache_folder
 from nova_sandbox.jobs import SandboxError
 
 HERE = Path(__file__).parent
+GUEST = HERE.parent / "guest"
 BUNDLED = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
@@ -24,7 +25,7 @@ def image_path() -> Path:
     key = hashlib.sha256(platform.machine().encode())
     for name in ("wasmtime", "componentize-py", "pytest", "pluggy"):
         key.update(importlib.metadata.version(name).encode())
-    for source in [HERE / "engine.py", *sorted(HERE.glob("guest/*.*"))]:
+    for source in [HERE / "engine.py", *sorted(GUEST.glob("*.*"))]:
         key.update(source.read_bytes())
     return cache_folder() / "guest" / f"python-{key.hexdigest()[:16]}.cwasm"
 
@@ -70,7 +71,7 @@ def compile_guest(scratch: str) -> None:
 
     app, wasm = Path(scratch, "app"), Path(scratch, "guest.wasm")
     sources = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(HERE / "guest", app / "nova_guest", ignore=sources)
+    shutil.copytree(GUEST, app / "nova_guest", ignore=sources)
     (app / "nova_entry.py").write_text("from nova_guest.app import WitWorld\n")
     for name in BUNDLED:
         spec = importlib.util.find_spec(name)
@@ -80,7 +81,7 @@ def compile_guest(scratch: str) -> None:
         else:
             shutil.copy(spec.origin, app)
     componentize_py.componentize(
-        wit_path=[HERE / "guest" / "world.wit"],
+        wit_path=[GUEST / "world.wit"],
         worlds=["guest"],
         features=[],
         all_features=False,

@@ -1,34 +1,51 @@
 """Runs pytest or unittest, and tells the host each test's outcome as it happens."""
 
+from __future__ import annotations
+
+import functools
 import hashlib
-import json
 import os
 import re
 import sys
-import time
 import unittest
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pytest
-import wit_world
 
+from .channel import report
+
+IN_WASI = sys.platform == "wasi"
 DETAIL_CHARS = 4000
 PYTEST_FLAGS = (
-    *("--capture=sys", "--color=no", "--tb=short", "--log-file=/tmp/pytest.log", "--basetemp=/tmp/pytest"),
+    *(
+        "--capture=sys" if IN_WASI else "--capture=fd",
+        "--color=no",
+        "--tb=short",
+        "--log-file=/tmp/pytest.log",
+        "--basetemp=/tmp/pytest",
+    ),
     *("-p", "no:faulthandler", "-p", "no:cacheprovider"),
+    *("-p", "no:xdist", "-p", "no:xdist.looponfail", "-p", "no:pytest_cov"),
     *("--maxfail=0", "--continue-on-collection-errors"),  # every test needs an outcome
 )
 
 
-def report(event: str, **facts: object) -> None:
-    wit_world.report(json.dumps({"event": event, "at": time.monotonic(), **facts}))
+@functools.cache
+def root() -> str:
+    """The workspace, as it was entered before any test could change folder."""
+    return os.getcwd() + "/"
+
+
+def import_roots(env: Mapping[str, str]) -> list[str]:
+    extra = [os.path.abspath(path) for path in env.get("PYTHONPATH", "").split(":") if path]
+    return [root()[:-1], *extra, *filter(os.path.isdir, [f"{root()}src"])]
 
 
 def report_outcome(test: str, outcome: str, detail: str = "") -> None:
     if len(detail) > DETAIL_CHARS:
         detail = f"{detail[: DETAIL_CHARS // 2]}\n...\n{detail[-DETAIL_CHARS // 2 :]}"
-    report("outcome", test=test, outcome=outcome, detail=detail.replace("/work/", ""))
+    report("outcome", test=test, outcome=outcome, detail=detail.replace(root(), ""))
 
 
 class PytestPlugin:
@@ -39,7 +56,7 @@ class PytestPlugin:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         files = {}
         for item in session.items:
-            name, file = item.nodeid, os.path.relpath(item.path, "/work")
+            name, file = item.nodeid, os.path.relpath(getattr(item, "path", None) or item.fspath, root())
             if doctest := getattr(item, "dtest", None):
                 # A doctest lives in a file that may be edited, so its text is part of its name.
                 text = repr([(example.source, example.want, example.options) for example in doctest.examples])
@@ -63,10 +80,12 @@ class PytestPlugin:
             group.addoption(option, action="store_true")
         group._addoption("-n", dest="ignored_processes")
 
-    @pytest.fixture
-    def capfd(self, capsys: object) -> object:
-        """WASI cannot redirect a descriptor, and trying to breaks every later test."""
-        return capsys
+    if IN_WASI:
+
+        @pytest.fixture
+        def capfd(self, capsys: object) -> object:
+            """WASI cannot redirect a descriptor, and trying to breaks every later test."""
+            return capsys
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -120,7 +139,7 @@ class UnittestRunner(unittest.TextTestRunner):
         report(
             "collected",
             tests={
-                name: file.removeprefix("/work/") if file.startswith("/work/") else ""
+                name: file.removeprefix(root()) if file.startswith(root()) else ""
                 for name, file in files.items()
                 if not name.startswith("unittest.loader.")
             },
@@ -133,7 +152,7 @@ def _files_of(parts: Iterable[Any]) -> list[str]:
     """The project's files that define these functions and classes, or classes that they inherit from."""
     modules = {getattr(each, "__module__", "") for part in parts for each in getattr(part, "__mro__", [part])}
     files = {getattr(sys.modules.get(module), "__file__", None) or "" for module in modules}
-    return sorted(file.removeprefix("/work/") for file in files if file.startswith("/work/"))
+    return sorted(file.removeprefix(root()) for file in files if file.startswith(root()) and "-packages/" not in file)
 
 
 def _name(test: unittest.TestCase) -> str:

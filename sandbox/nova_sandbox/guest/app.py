@@ -16,8 +16,9 @@ import types
 
 import _pytest
 import pluggy
+import wit_world
 
-from . import library, loop, project, runners
+from . import channel, library, loop, project, runners
 from .seal import Seal
 
 OUT_OF_MEMORY = 251
@@ -48,8 +49,7 @@ def prepare(env: dict[str, str]) -> None:
     os.environ.clear()
     os.environ.update({"HOME": "/tmp", "TMPDIR": "/tmp", "USER": "sandbox", **env})
     os.chdir("/work")
-    extra = [os.path.abspath(path) for path in env.get("PYTHONPATH", "").split(":") if path]
-    sys.path[:] = ["/work", *extra, *filter(os.path.isdir, ["/work/src"])]
+    sys.path[:] = runners.import_roots(env)
     # A project's module hides a preloaded namesake, as it would if nothing were preloaded.
     own = {name.removesuffix(".py") for root in filter(os.path.isdir, sys.path) for name in _modules_in(root)}
     if hidden := own & sys.modules.keys() - {"__main__", "pytest", "_pytest", "unittest"}:
@@ -75,7 +75,7 @@ class WitWorld:
                 return run_source(order["args"][0])
             project.install_metadata()
             code = runners.run_tests(order["program"], order["args"])
-            runners.report("finished", patched=SEAL.broken())
+            channel.report("finished", patched=SEAL.broken())
             return code
         except BaseException as error:
             frames = error.__traceback__
@@ -86,6 +86,7 @@ class WitWorld:
 
 
 library.install()
+channel.sinks.append(wit_world.report)
 for module in [
     *PRELOADED.split(),
     *(found.name for found in pkgutil.walk_packages(_pytest.__path__, "_pytest.")),

@@ -1,7 +1,6 @@
 """Keeps launcher processes warm: one for each job that runs at the same time."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import select
@@ -9,27 +8,27 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError
+from pathlib import Path
 from typing import Any
 
-from nova_sandbox.jobs import Execution, Job, SandboxError
-from nova_sandbox.wasi.image import ensure_image
+from nova_sandbox.jobs import Execution, SandboxError
 
 Launcher = subprocess.Popen[bytes]
 
 
 class LauncherPool:
-    def __init__(self) -> None:
-        self._image = ensure_image()
-        self._idle = [self._start()]
+    def __init__(self, image: Path | None) -> None:
+        """With an `image` the launchers run the WASI guest, and otherwise native commands."""
+        self._image = [image] if image else []
+        self._idle: list[Launcher] = []
 
-    def run(self, job: Job, scratch: str, cancel: threading.Event) -> Execution:
+    def run(self, order: dict[str, Any], cancel: threading.Event) -> Execution:
         try:
             launcher = self._idle.pop()
         except IndexError:
             launcher = self._start()
-        order = {"program": job.program, "args": job.args, "env": job.env, "scratch": scratch}
         try:
-            answer = _exchange(launcher, order | {"limits": dataclasses.asdict(job.limits)}, cancel)
+            answer = _exchange(launcher, order, cancel)
         except BaseException:
             _stop(launcher)
             raise
@@ -42,10 +41,10 @@ class LauncherPool:
 
     def _start(self) -> Launcher:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "nova_sandbox.wasi.launcher", self._image],
+            [sys.executable, "-m", "nova_sandbox.launcher", *self._image],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={"PYTHONPATH": os.environ.get("PYTHONPATH", "")},
+            env={"PYTHONPATH": os.environ.get("PYTHONPATH", ""), "PYTHONSAFEPATH": "1"},
             process_group=0,  # Ctrl-C is for the host, which then closes the pipe
         )
 

@@ -1,0 +1,1 @@
+"""The tiers that run native programs: bubblewrap, and gVisor."""
