@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import pickle
+import shutil
 import tempfile
 from typing import Any
 
@@ -21,8 +22,7 @@ class Listening(Actor):
 
         async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             server.close()
-            os.unlink(path)
-            os.rmdir(folder)
+            shutil.rmtree(folder)
             calls: dict[int, asyncio.Task[None]] = {}
 
             async def answer(number: int, call: tuple[Any, ...]) -> None:
