@@ -57,11 +57,14 @@ class Compiler:
         self._fields = document.state
 
     def run(self) -> Workflow[Any]:
-        document, place = self._document, "state"
+        document, place = self._document, "at the top"
         try:
             flow = Workflow(document.name, self._state_model(), max_steps=document.max_steps)
             flow.source = {"file": str(self._path)}
-            starts = [name for name, node in document.nodes.items() if node.start] or list(document.nodes)[:1]
+            unreached = document.nodes.keys() - {edge.target for edge in document.edges}
+            starts = [name for name, node in document.nodes.items() if node.start] or unreached
+            if len(starts) != 1 and starts is unreached:  # never by order, which JSON tools do not keep
+                raise UsageError("it is not clear which node runs first. Mark one or more with `start: true`.")
             for name, node in document.nodes.items():
                 place = f"node {name}"
                 self._add(flow, name, node, start=name in starts)

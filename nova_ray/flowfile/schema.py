@@ -11,6 +11,10 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _lower_type(node: Any) -> Any:
+    return node | {"type": _lower(node["type"])} if isinstance(node, dict) and "type" in node else node
+
+
 def _as_expression(value: Any) -> Any:
     return repr(value) if isinstance(value, bool | int | float) else value  # YAML reads `when: true` as data
 
@@ -36,7 +40,7 @@ class StateField(Part):
 
 
 class Node(Part):
-    start: bool = Field(False, description="Runs first. With none marked, the first node does")
+    start: bool = Field(False, description="Runs first. With none marked, the one that no edge leads to does")
     each: Expression | None = Field(None, description="Run once for each `item` of this list, in parallel")
     parallel: PositiveInt = 1000
     description: str = ""
@@ -115,7 +119,9 @@ class WorkflowNode(Node):
 
 
 AnyNode = Annotated[
-    ModelNode | AgentNode | SandboxNode | SwarmNode | GateNode | WorkflowNode, Field(discriminator="type")
+    ModelNode | AgentNode | SandboxNode | SwarmNode | GateNode | WorkflowNode,
+    Field(discriminator="type"),
+    BeforeValidator(_lower_type),
 ]
 
 

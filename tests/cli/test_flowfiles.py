@@ -141,7 +141,7 @@ def test_a_choice_that_is_only_mentioned_is_not_chosen(runtime, server):
         ("save: kind", "saev: kind", "saev"),
         ("{{ ticket }}", "{{ tikcet }}", "no field 'tikcet'"),
         ("agent: MARS", "agent: NOBODY", "no agent 'NOBODY'"),
-        ("to: count}", "to: cuont}", "'cuont', which is not one of its steps"),
+        ("from: count,", "from: cuont,", "'cuont', which is not one of its steps"),
         ("kind == 'bug'", "kind == bug", "Text needs quotes"),
         ("kind == 'bug'", "__import__('os')", "no field '__import__'"),
         ("kind == 'bug'", "kind.__class__", "not allowed"),

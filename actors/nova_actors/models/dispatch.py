@@ -147,8 +147,8 @@ class Dispatcher:
 
     def _price(self, model: ModelSpec) -> Price | None:
         if own := self._settings.prices.get(str(model)):
-            written = 1.25 if model.provider == "anthropic" else 1  # its surcharge for writing to its cache
-            return Price(own.input * 1000 * written, own.output * 1000)
+            surcharge = 0.25 * (model.provider == "anthropic")
+            return Price(own.input * 1000, own.output * 1000, surcharge=surcharge * own.input * 1000)
         return self._traffic.list_price(model)
 
 

@@ -26,12 +26,16 @@ class Price:
     output: float
     listed: tuple[str, str] | None = None
     """The provider and model in the price list, which knows about cache discounts and tiers."""
+    surcharge: float = 0
+    """What a token that is written to the provider's cache costs on top."""
 
     def bound(self, input: int, output: int) -> int:
-        return math.ceil(input * self.input + output * self.output)
+        return math.ceil(input * (self.input + self.surcharge) + output * self.output)
 
     def of(self, usage: Usage) -> int:
-        return math.ceil(_listed_cost(*self.listed, usage)) if self.listed else self.bound(usage.input, usage.output)
+        if self.listed:
+            return math.ceil(_listed_cost(*self.listed, usage))
+        return math.ceil(usage.input * self.input + usage.cache_write * self.surcharge + usage.output * self.output)
 
 
 def list_price(model: ModelSpec) -> Price | None:
