@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "structured", "solve")
+BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "structured", "solve")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")

@@ -14,8 +14,9 @@ UNSUPPORTED = re.compile(
     r"|module '(os|signal|socket|time)' has no attribute '\w+'|too large to convert to C \w+"
     r"|fixture '(mocker|benchmark|client|db)' not found|async def functions are not natively supported"
 )
-NO_NETWORK = re.compile(
+BEYOND_NATIVE = re.compile(
     r"Network is unreachable|failure in name resolution|Name or service not known|Read-only file system"
+    r"|EAI_AGAIN|Cannot find (module|package) '[^./][^']*'"
 )
 DECLARATIONS = re.compile(r"(^|/)(requirements[^/]*\.txt|pyproject\.toml|setup\.(py|cfg)|Pipfile)$")
 
@@ -33,11 +34,9 @@ def choose_targets(
     details = {test: detail for test, detail in run.details.items() if run.outcomes[test] in counted}
     relevant = [(test, detail) for test, detail in details.items() if not wanted or any(p in test for p in wanted)]
     for test, detail in [*relevant, ("The suite", run.problem)]:
-        if lacking := _beyond_the_sandbox(detail, tree, request, NO_NETWORK if native else UNSUPPORTED):
+        if lacking := _beyond_the_sandbox(detail, tree, request, BEYOND_NATIVE if native else UNSUPPORTED):
             # Such a test may well pass for the user. A swarm would "fix" it by faking what is missing.
-            remedy = (
-                "Install what it needs in the project's .venv" if native else "See `nova doctor` for the process tier"
-            )
+            remedy = "Install what it needs in the project" if native else "See `nova doctor` for the process tier"
             raise UsageError(
                 f"{test} cannot run in the {stage.tier} sandbox: {lacking}. {remedy}, leave it out with --test, "
                 "or name the tests to fix with --target."
@@ -46,7 +45,10 @@ def choose_targets(
         remedy = "Raise --timeout, or narrow --test." if "time limit" in run.problem else "Correct it with --test."
         raise UsageError(f"The test command {command!r} cannot run. {run.problem}\n{remedy}")
     if not run.outcomes:
-        raise UsageError(f"No tests found by {command!r}. Add a test that fails, or correct --test.")
+        raise UsageError(
+            f"No tests found by {command!r}. Results are read from pytest, unittest and `node --test`. Any other "
+            "runner must write a JUnit report to {junit}, as in `mocha --reporter xunit -O output={junit}`."
+        )
     for test in run.failing():
         if run.outcomes[test] == "broken" and f"No module named '{test.partition('.')[0]}'" in run.details[test]:
             raise UsageError(f"No tests found under the name {test!r}. Correct --test.")

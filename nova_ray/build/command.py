@@ -18,11 +18,13 @@ def find_command(folder: Path, files: list[str]) -> str:
         return "pytest"  # runs unittest's tests too
     if plain := [name for name in tests if re.search(r"(^|/)tests?\.py$", name)]:
         return shlex.join(["pytest", *plain])
+    if "package.json" in files and '"test"' in (folder / "package.json").read_text(errors="replace"):
+        return "npm test"
     raise UsageError(f'No tests found in {folder}. Add a test_*.py file that fails, or give --test "COMMAND".')
 
 
 def parse_command(command: str, folder: Path) -> Job:
-    """No shell is involved: the words go to the test runner inside the sandbox."""
+    """pytest and unittest are run directly, on any tier. Any other command goes to a shell in a native one."""
     try:
         words = shlex.split(command)
     except ValueError as error:
@@ -36,10 +38,9 @@ def parse_command(command: str, folder: Path) -> Job:
             if runner := RUNNER.match(LAUNCHER.sub("", " ".join(words[:length]))):
                 args = tuple(word.replace(f"{folder}/", "") if word != str(folder) else "." for word in words[length:])
                 return Job("unittest" if runner[3] == "unittest" else "pytest", args, env)
-    raise UsageError(
-        f"The sandbox cannot run {command!r}. It runs `pytest ARGS` and `python -m unittest ARGS`, with no shell. "
-        "Give --test one of those."
-    )
+    if not words:
+        raise UsageError('The test command is empty. Give one, as in --test "pytest".')
+    return Job("shell", (command,))
 
 
 def named_program(command: str) -> str:
@@ -50,6 +51,8 @@ def named_program(command: str) -> str:
 def configuration_files(job: Job) -> set[str]:
     """Files that the command line names as configuration or loads as plugins."""
     files = set()
+    if job.program == "shell":  # any file that it names may be a script that runs the tests
+        return {word.removeprefix("./") for word in re.findall(r"[\w./-]+", job.args[0])}
     for option, value in re.findall(r"(?:^|\0)(-c|-p|--config-file)[=\0]?([^\0]+)", "\0".join(job.args)):
         module = value.replace(".", "/")
         files |= {f"{module}.py", f"src/{module}.py"} if option == "-p" else {value.removeprefix("./")}

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -12,6 +13,9 @@ from nova_ray.build.namesakes import Definition, Import, definitions, parse, spa
 from nova_ray.build.tree import Tree
 
 LOCATION = re.compile(r'(?m)^(?:E\s+)?\s*(?:File ")?([^\s"][^":\n]*\.py)(?::|", line )(\d+)')
+STACK_FRAME = re.compile(r"([\w./-]+\.[A-Za-z]{1,4}):(\d+):\d+")
+RELATIVE_IMPORT = re.compile(r"""(?:require\(|from|import)\s*\(?["'](\.[^"'\n]*)["']""")
+SCRIPT_ENDINGS = ("", ".js", ".ts", ".mjs", ".cjs", ".json", "/index.js", "/index.ts")
 DEFINES = re.compile(rb"(?m)^[ \t]*(?:async def|def|class) (\w+)")
 IMPORTS = re.compile(r"(?m)^\s*(?:from\s+(\.*[\w.]*)\s+import\s+\(?([\w\s,]+)|import\s+([\w.]+))")
 MAX_FAILURES = 20
@@ -42,7 +46,8 @@ class Leads:
         """For each file of failing tests, the definitions of those tests."""
         said = "\n".join([*self.failures.values(), *(self.source(p, n) for p, ns in self.tests.items() for n in ns)])
         self._words = Counter(dict.fromkeys(_words(said), 2)) + Counter(dict.fromkeys(_words(request), 4))
-        self._lines = [(path, int(line)) for path, line in LOCATION.findall("\n".join(self.failures.values()))]
+        details = "\n".join(self.failures.values())
+        self._lines = [(path, int(line)) for path, line in LOCATION.findall(details) + STACK_FRAME.findall(details)]
         self._scores = self._score_files(request + "\n" + said)
         self.files = [path for path, _ in self._scores.most_common(MAX_FILES)]
         self.places = self._rank_definitions()
@@ -85,7 +90,8 @@ class Leads:
             named = [node for node in nodes if node.name in wanted]
             # With no test named, the file failed as a whole.
             found[path] = named or [node for node in nodes if node.name.startswith("test")][:MAX_FAILURES]
-        return found
+        frames = STACK_FRAME.findall("\n".join(self.failures.values()))  # where a test's name holds no file
+        return {path: [] for path, _ in frames if path in self._tree and path not in self._editable} | found
 
     def _score_files(self, said: str) -> Counter[str]:
         scores = Counter(dict.fromkeys(self._tree.changes, 20))
@@ -108,6 +114,11 @@ class Leads:
         return ranked or Counter([path for path in sorted(self._editable) if path.endswith(".py")])
 
     def _imported_by(self, path: str) -> list[str]:
+        if not path.endswith(".py"):
+            folder = posixpath.dirname(path)
+            named = [posixpath.join(folder, name) for name in RELATIVE_IMPORT.findall(self._tree.text(path))]
+            paths = (posixpath.normpath(name + ending) for name in named for ending in SCRIPT_ENDINGS)
+            return [found for found in paths if found in self._tree]
         found = []
         for package, names, module in IMPORTS.findall(self._tree.text(path)):
             if dots := len(package) - len(package.lstrip(".")):

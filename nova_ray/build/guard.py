@@ -8,11 +8,13 @@ from nova_ray.build.private import is_secret
 from nova_ray.build.tree import Tree
 
 TEST_FILE = re.compile(
-    r"(^|/)(test_[^/]*\.py|[^/]*_test\.py|tests?\.py|conftest\.py|(tests?|testing|test_?data|fixtures|goldens?|_*snapshots_*)/.*)$",
+    r"(^|/)(test_[^/]*\.py|[^/]*_test\.py|tests?\.py|conftest\.py|[^/]*[._-](test|spec)\.\w+|tests?\.[cm]?[jt]s"
+    r"|(specs?|__tests__|__mocks__|tests?|testing|test_?data|fixtures|goldens?|_*snapshots_*)/.*)$",
     re.I,
 )
 TEST_CONFIGURATION = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|noxfile\.py|nova\.toml|\.nova/.*"
+    r"|package(-lock)?\.json|\.npmrc|\.mocharc[^/]*|(jest|vitest?|babel)\.config\.\w+|(GNU)?Makefile|node_modules/.*"
     r"|(site|user)customize\.py|[^/]*\.(pth|pyc)|__pycache__/.*|[^/]*\.(dist|egg)-info/.*)$",
     re.I,
 )

@@ -23,7 +23,7 @@ from nova_ray.build.tree import Tree, printable
 from nova_ray.report import WORKFLOW
 from nova_ray.service import Launch
 from nova_ray.settings import Settings
-from nova_sandbox.environment import find_environment
+from nova_sandbox.environment import find_environment, with_node
 
 MAX_REQUEST_BYTES = 50_000
 SMALLEST_CALL = 256 + TEMPLATE_TOKENS
@@ -38,11 +38,12 @@ def plan_build(request: str, project: Project, settings: Settings, only: Sequenc
     if settings.budget < SMALLEST_CALL:
         raise UsageError(f"A budget of {settings.budget} tokens is too small for one call. Try --budget 20000.")
     test = settings.test or find_command(project.folder, list_files(project.folder))
-    parse_command(test, project.folder)
+    job = parse_command(test, project.folder)
     branch.check_branches(project)
     load_team(project.folder, LEAD)
     limits = settings.model_dump(include={"attempts", "rounds", "timeout", "window", "tier"})
-    limits["environment"] = find_environment(project.folder, named_program(test))
+    environment = find_environment(project.folder, named_program(test))
+    limits["environment"] = with_node(environment, project.folder) if job.program == "shell" else environment
     return Build(request=request, project=project, test=test, only=list(only), **limits)
 
 

@@ -25,9 +25,8 @@ async def choose_stages(context: Context, job: Job, archive: str) -> tuple[list[
     native = "process" if not no_process else next(iter([tier for tier in TIERS[2:] if not await obstacle(tier)]), None)
     if not native:
         if no_wasi:
-            raise UsageError(
-                f"No sandbox can run the tests. {no_wasi} {no_process if no_process != no_wasi else ''}".strip()
-            )
+            reasons = " ".join(dict.fromkeys([no_wasi, no_process]))
+            raise UsageError(f"No sandbox here can run this test command. {reasons}")
         return [await stage("wasi")], f"the project's own Python is out of reach. {no_process}"
     if no_wasi:
         return [await stage(native)], no_wasi

@@ -78,9 +78,9 @@ def read_suite_run(done: Execution) -> SuiteRun:
         run.problem = f"The tests were stopped at the {done.limit} limit, after {done.seconds:.0f} s."
     elif finished and not run.outcomes and "ImportError while loading conftest" in done.stderr:
         run.outcomes, run.details = {SUITE: "broken"}, {SUITE: stderr[-4000:]}
-    elif not finished or done.exit_code not in (0, 1, 5):
+    elif not finished or done.exit_code not in (0, 1, 5) or (done.exit_code == 1 and not run.failing()):
         output = (stderr.strip() or done.stdout.strip())[-1500:]
-        run.problem = f"The tests did not run to their end (exit code {done.exit_code}).\n{output}".strip()
+        run.problem = f"The test command did not end well (exit code {done.exit_code}).\n{output}".strip()
     return run
 
 

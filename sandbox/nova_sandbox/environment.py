@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,18 @@ def find_environment(project: Path, named: str = "") -> Environment | None:
         return found
     active = [Path(path) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (path := os.environ.get(name))]
     return next(filter(None, map(_environment_at, [*(project / name for name in USUAL_FOLDERS), *active])), None)
+
+
+def with_node(environment: Environment | None, project: Path) -> Environment:
+    """Adds the project's `node_modules`, and a Node.js that is installed outside /usr."""
+    environment = environment or own_environment()
+    mounts, programs = [], []
+    if (modules := project / "node_modules").is_dir() and not modules.is_symlink():
+        mounts, programs = [modules], [modules / ".bin"]
+    if (node := shutil.which("node")) and not (program := Path(node).resolve()).is_relative_to("/usr"):
+        mounts += filter(Path.exists, [program.parent, program.parent.parent / "lib" / "node_modules"])
+        programs.append(program.parent)
+    return Environment(environment.python, (*environment.mounts, *map(str, mounts)), tuple(map(str, programs)))
 
 
 def own_environment() -> Environment:

@@ -41,17 +41,20 @@ class Environment:
 
     python: str
     mounts: tuple[str, ...]
+    programs: tuple[str, ...] = ()
+    """More folders for PATH."""
 
 
 @dataclass(frozen=True)
 class Job:
     """A program and the files that it finds in its working folder.
 
-    `args` is the source for the program `python`, and otherwise a command line. `files` are laid over the
+    `args` is the source for the program `python`, one test command for `shell`, and otherwise a command line.
+    `files` are laid over the
     workspace archive, if there is one.
     """
 
-    program: Literal["python", "pytest", "unittest", "command"]
+    program: Literal["python", "pytest", "unittest", "shell", "command"]
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)

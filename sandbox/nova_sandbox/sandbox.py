@@ -80,7 +80,7 @@ class Sandbox:
 
     def check(self, job: Job, rules: Rules = (), agent: str = "") -> None:
         """Raise unless the job's tier can run it, works here, and is allowed to."""
-        if job.tier == "wasi" and (job.program == "command" or job.network):
+        if job.tier == "wasi" and (job.program in ("shell", "command") or job.network):
             raise SandboxError("The wasi tier runs only Python, with no network.")
         mounts = () if job.tier == "wasi" else environment_of(job).mounts
         if denials := self._policy.denials(describe(job, job.tier, mounts, agent), rules):

@@ -160,8 +160,6 @@ def test_a_flaky_test_counts_for_nothing_either_way():
     [
         (CALC, "pytest --no-such-flag", "cannot run"),
         (CALC, "pytest missing.py", "cannot run"),
-        (CALC, "npm test", "cannot run"),
-        (CALC, "pytest && echo ok", "cannot run"),
         (CALC, "python -m unittest missing", "No tests found|imports missing"),
         ({"calc.py": BROKEN}, "pytest", "No tests found"),
         ({"test_a.py": "import numpy"}, "pytest", "imports numpy"),

@@ -122,7 +122,7 @@ def test_a_green_suite_spends_nothing(nova, server, repo):
         (" ", [], {}, "request is empty"),
         ("Fix", ["--repo", "/"], {}, "not a git repository"),
         ("Fix", ["--repo", "empty"], {}, "No tests found"),
-        ("Fix", ["--test", "make check"], {}, "cannot run"),
+        ("Fix", ["--test", "no-such-program"], {}, "test command"),
         ("Fix", ["--test", "pytest --nonsense"], {}, "unrecognized arguments"),
         ("Fix", ["--model", "gpt"], {}, "Unknown model"),
         ("Fix", ["--model", "openai:absent"], {}, "not available"),

@@ -6,7 +6,7 @@ import sys
 
 import pluggy
 
-from . import channel, runners
+from . import channel, runners, shell
 from .seal import Seal
 
 
@@ -25,6 +25,6 @@ def main() -> None:
 
     channel.sinks.append(send)
     seal = Seal()
-    code = runners.run_tests(program, args)
+    code = shell.run_tests(args[0]) if program == "shell" else runners.run_tests(program, args)
     channel.report("finished", patched=seal.broken())
     os._exit(code)  # a thread that a test left running must not hold up the result

@@ -51,7 +51,7 @@ def view_of(job: Job, scratch: Path) -> View:
     mounts += [Mount(path, path) for path in FOR_NETWORK if job.network and os.path.exists(path)]
     mounts += [Mount(str(scratch / name), target, True) for name, target in [("tmp", "/tmp"), ("work", job.folder)]]
     mounts += [Mount(path, path) for path in environment.mounts]
-    path = f"{os.path.dirname(environment.python)}:/usr/local/bin:/usr/bin:/bin"
+    path = ":".join([*environment.programs, os.path.dirname(environment.python), "/usr/local/bin", "/usr/bin", "/bin"])
     env = {"PATH": path, "HOME": "/tmp", "USER": "sandbox", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"} | job.env
     if job.program == "command":
         return View(mounts, list(job.args), env)
