@@ -29,7 +29,7 @@ async def choose_stages(context: Context, job: Job, archive: str) -> tuple[list[
             raise UsageError(f"No sandbox here can run this test command. {reasons}")
         return [await stage("wasi")], f"the project's own Python is out of reach. {no_process}"
     if no_wasi:
-        return [await stage(native)], no_wasi
+        return [await stage(native)], no_wasi[0].lower() + no_wasi[1:]
     quick, real = await asyncio.gather(stage("wasi"), stage(native))
     if quick.baseline.outcomes != real.baseline.outcomes or quick.baseline.problem:
         return [real], "the tests give other results in wasi"

@@ -94,9 +94,7 @@ async def converse(
     """The value of the type `kind`, or without one the last `Reply`."""
     functions = {function.tool.name: function for function in map(Function, tools)}
     if output := kind and Output(kind):
-        request = dataclasses.replace(
-            request, schema=output.schema, system=f"{request.system}\n\n{output.instructions}".strip()
-        )
+        request = dataclasses.replace(request, schema=output.schema)
     if functions:
         request = dataclasses.replace(request, tools=tuple(function.tool for function in functions.values()))
     rounds: collections.Counter[str] = collections.Counter()

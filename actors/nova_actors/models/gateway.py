@@ -106,7 +106,7 @@ class Gateway(Listening):
                 spoken = kinds[model.provider](model.name, *model.address(self._env))
             if model.provider == "ollama":
                 await self._check_version(spoken.url, ollama.OLDEST_VERSION)
-            self._clients[model] = Client(str(model), spoken, self._session, prefills=model.provider == "local")
+            self._clients[model] = Client(str(model), spoken, self._session, local=model.provider == "local")
 
     async def _check_version(self, url: str, oldest: tuple[int, ...]) -> None:
         import aiohttp

@@ -48,9 +48,6 @@ class Output:
             "additionalProperties": False,
         }
         self.schema = (wrapper if self._wrapped else schema) | definitions
-        self.instructions = (
-            f"Answer with only a JSON object that fits this schema:\n{json.dumps(self.schema, ensure_ascii=False)}"
-        )
 
     def read(self, text: str) -> Any:
         """Raises ValueError with a reason that the model can act on."""

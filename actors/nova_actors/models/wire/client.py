@@ -13,7 +13,7 @@ import aiohttp
 from nova_actors.errors import ModelError, ModelUnavailable
 from nova_actors.models.calls import FREE, Answer, Reply, Request, ToolCall
 from nova_actors.models.reach import proxy_for
-from nova_actors.models.wire.prompted import describe_tools, read_tool_reply
+from nova_actors.models.wire.prompted import describe_schema, describe_tools, read_tool_reply
 from nova_actors.models.wire.protocol import Draft, Json, Protocol
 
 TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=15, sock_read=600)
@@ -32,18 +32,17 @@ class Refused(Exception):
 
 
 class Client:
-    def __init__(
-        self, label: str, protocol: Protocol, session: aiohttp.ClientSession, *, prefills: bool = False
-    ) -> None:
-        self._label, self._protocol, self._session, self._prefills = label, protocol, session, prefills
+    def __init__(self, label: str, protocol: Protocol, session: aiohttp.ClientSession, *, local: bool = False) -> None:
+        self._label, self._protocol, self._session, self._local = label, protocol, session, local
         self._proxy = proxy_for(protocol.url)
 
     async def send(self, request: Request, listener: Listener | None, prompted_tools: bool) -> Answer:
-        if request.prefill and not self._prefills:
+        if request.prefill and not self._local:
             request = dataclasses.replace(request, prefill="", stop=())
+        request = describe_schema(request, self._local)
         while True:
             prompted = bool(request.tools) and (prompted_tools or "tools" in self._protocol.lacks)
-            body = self._body(describe_tools(request) if prompted else request, stream=bool(listener))
+            body = self._body(describe_tools(request, self._local) if prompted else request, stream=bool(listener))
             try:
                 draft = await self._exchange(body, None if prompted else listener)
             except Refused as refusal:

@@ -1,4 +1,4 @@
-"""Tools for models that have none: described in the prompt, and called through a JSON reply."""
+"""What goes into the prompt in words: the form of the answer, and tools for models that have none."""
 
 import dataclasses
 import json
@@ -6,6 +6,7 @@ import json
 from nova_actors.models.calls import Message, Reply, Request, Schema, ToolCall
 from nova_actors.models.output import find_json
 from nova_actors.models.wire.protocol import arguments_of
+from nova_actors.models.wire.schemas import sketch
 
 INSTRUCTIONS = """\
 You can use these tools:
@@ -14,8 +15,22 @@ Reply with one JSON object. To use a tool: {{"tool": NAME, "arguments": {{...}}}
 Once you have what you need: {{"answer": YOUR ANSWER}}"""
 
 
-def describe_tools(request: Request) -> Request:
-    lines = [f"- {tool.name}: {tool.description} Arguments: {json.dumps(tool.parameters)}" for tool in request.tools]
+def describe_schema(request: Request, small: bool) -> Request:
+    """A server may ignore the format that it is sent, so the prompt always states it."""
+    if not request.schema:
+        return request
+    form = "in this form" if small else "that fits this schema"
+    wanted = f"Give your answer as only a JSON object {form}:\n{_show(request.schema, small)}"
+    return dataclasses.replace(request, system=f"{request.system}\n\n{wanted}".strip())
+
+
+def _show(schema: Schema, small: bool) -> str:
+    whole = json.dumps(schema, ensure_ascii=False)
+    return min(sketch(schema), whole, key=len) if small else whole  # the call's reservation allows for the whole
+
+
+def describe_tools(request: Request, small: bool) -> Request:
+    lines = [f"- {tool.name}: {tool.description} Arguments: {_show(tool.parameters, small)}" for tool in request.tools]
     shapes = [_object(tool={"const": tool.name}, arguments=tool.parameters) for tool in request.tools]
     shapes.append(_object(answer=request.schema or {"type": "string"}))
     # References point at the root, so that is where every part's definitions must be.
