@@ -25,4 +25,9 @@ def connect(
     default, the one around the current folder. With `echo`, what steps print is shown here.
     """
     folder = Path(project).resolve() if project else find_project()
-    return connection.connect(address, home, str(folder), settings or load_settings(folder).for_models(), echo)
+
+    def settings_of(project: Path) -> ModelSettings:
+        return settings or load_settings(project).for_models()
+
+    settings_of(folder)  # a bad file is reported before Ray starts
+    return connection.connect(address, home, folder, settings_of, echo)

@@ -52,7 +52,8 @@ def load_settings(project: Path, **flags: object) -> Settings:
     }
     merged: dict[str, Any] = {}
     for layer in layers.values():
-        merged |= layer
+        tables = [name for name in layer if isinstance(layer[name], dict) and isinstance(merged.get(name), dict)]
+        merged |= layer | {name: merged[name] | layer[name] for name in tables}
     try:
         return Settings(**merged)
     except ValidationError as error:

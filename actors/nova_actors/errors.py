@@ -1,5 +1,7 @@
 """Errors whose message is written for the user: the cause, then the next step."""
 
+from collections.abc import Sequence
+
 
 class NovaError(Exception):
     pass
@@ -27,6 +29,9 @@ class ModelUnavailable(ModelError, UsageError):
 
 class BadOutput(ModelError):
     """The model answered, but not with what was asked for."""
+
+    calls: Sequence[str] = ()
+    """The journal's keys for the calls that led to this. If it ends a run, a resume makes them afresh."""
 
 
 class ReplyCut(BadOutput):

@@ -22,7 +22,7 @@ COMMANDS = {"process": bubblewrap.command, "gvisor": gvisor.command}
 
 class RunOptions(TypedDict, total=False):
     timeout: float | None
-    files: Mapping[str, bytes] | None
+    files: Mapping[str, bytes | str] | None
     env: Mapping[str, str] | None
     network: bool
 
@@ -107,7 +107,9 @@ class Sandbox:
     def _job(self, program: Any, args: Sequence[str], options: RunOptions) -> Job:
         timeout = options.get("timeout")
         limits = self._limits if timeout is None else dataclasses.replace(self._limits, seconds=timeout)
-        env, files = dict(options.get("env") or {}), dict(options.get("files") or {})
+        env = {name: str(value) for name, value in (options.get("env") or {}).items()}
+        given = options.get("files") or {}
+        files = {name: content.encode() if isinstance(content, str) else content for name, content in given.items()}
         return Job(
             program, tuple(args), env, files, limits, self._tier, options.get("network", False), self._environment
         )

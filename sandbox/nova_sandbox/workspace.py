@@ -49,6 +49,8 @@ class Workspace:
             path = self._path(name)
             if name in mount_points and path.exists():
                 continue
+            if path.is_dir() or any(map(Path.is_file, path.parents)):
+                raise SandboxError(f"The name {name!r} is needed for both a file and a folder. Rename one.")
             self._covered |= dict.fromkeys(reversed([parent for parent in path.parents if not parent.exists()]))
             self._covered.setdefault(path, path.read_bytes() if path.exists() else None)
             if mount_points.get(name):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import signal
 import threading
@@ -184,6 +185,21 @@ def test_an_outage_opens_the_breaker_and_calls_go_to_the_fallback(runtime, serve
     chosen = settings(fallbacks=[spare.spec], tries=1, backoff=60)
     run = asking(runtime, one_by_one, model=down.spec, settings=chosen, project=tmp_path)
     assert (run.result().value, len(down.requests)) == ([spare.spec] * 10, 5)
+
+
+def test_calls_with_no_fallback_outwait_a_slow_probe(runtime, server, tmp_path):
+    numbers = itertools.count()
+    model = server.model(lambda _: Failure(503) if next(numbers) < 6 else time.sleep(0.5) or "Paris")
+    assert len(asking(runtime, many(20), model=model.spec, project=tmp_path).result().value) == 20
+
+
+def test_a_cap_that_was_not_given_follows_the_settings_on_a_resume(runtime, server, tmp_path):
+    model = server.model("Paris")
+    run = asking(runtime, many(200), model=model.spec, settings=settings(budget=500), project=f"{tmp_path}/x/..")
+    for budget in (500, 1000):
+        with pytest.raises(nova.RunPaused, match=f"of {budget:,} tokens"):
+            asking(runtime, many(200), run_id=run.id, settings=settings(budget=budget)).result()
+    assert runtime.store.load(run.id).settings["project"] == str(tmp_path)
 
 
 def test_an_open_breaker_lets_one_probe_through_and_closes_on_success(monkeypatch):

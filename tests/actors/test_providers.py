@@ -1,9 +1,12 @@
 """Each provider's protocol, structured output and tools, through the public API and real Ray."""
 
+import asyncio
 import json
 import subprocess
 import sys
 import threading
+import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
 
@@ -17,6 +20,8 @@ import nova_ray as nova
 from nova_actors.models.local import weights
 from nova_actors.models.output import Output
 from nova_actors.models.spec import ModelSpec
+from nova_actors.models.wire.openai import OpenAI
+from nova_actors.models.wire.protocol import Draft
 from tests.flows import asking, ledger_of, tallies, tally
 from tests.mock_model import KEY, Failure, Text
 
@@ -149,8 +154,8 @@ def test_an_ollama_that_would_truncate_is_refused(runtime, server, monkeypatch):
 def test_a_feature_that_a_server_refuses_is_done_without(runtime, server):
     def answer(_):
         refused = {
-            "max_tokens": "Use max_completion_tokens",
-            "temperature": "No temperature",
+            "max_tokens": "Unsupported. Use max_completion_tokens",
+            "temperature": "temperature is not supported",
             "response_format": "No response_format",
         }
         reasons = [reason for field, reason in refused.items() if field in model.requests[-1]]
@@ -159,6 +164,53 @@ def test_a_feature_that_a_server_refuses_is_done_without(runtime, server):
     model = server.model(answer)
     run = asking(runtime, lambda context: context.ask("List", output=list[int], temperature=0), model=model.spec)
     assert run.result().value == [1, 2]
+
+
+def test_a_bad_value_is_an_error_and_switches_nothing_off(runtime, server):
+    model = server.model([Failure(400, message="Invalid 'temperature': above the maximum"), "fine"])
+    with pytest.raises(nova.ModelError, match="above the maximum"):
+        asking(runtime, text_of(temperature=7), model=model.spec).result()
+    asking(runtime, text_of(temperature=0), model=model.spec).result()
+    assert model.requests[-1]["temperature"] == 0
+
+
+def test_an_unfamiliar_ending_is_a_cut():
+    draft = Draft()
+    OpenAI("m", "", "").read({"choices": [{"message": {"content": "The answer is"}, "finish_reason": "abort"}]}, draft)
+    assert "abort" in draft.cut
+
+
+def test_concurrent_conversations_keep_their_own_tool_results_across_a_resume(runtime, server):
+    async def ticket(_id: int = 0, **more) -> str:
+        await asyncio.sleep(0.05)
+        return f"ticket {uuid.uuid4()}"
+
+    async def both(context):
+        replies = await asyncio.gather(*(context.ask(word, tools=[ticket]) for word in ("slow", "fast")))
+        await context.gate("Go on?", details=str([reply.text for reply in replies]))
+
+    def answer(prompt):
+        time.sleep(0.03 * (prompt == "slow"))
+        return prompt if "ticket" in prompt else Text(calls=[("ticket", {"_id": 1})])
+
+    model = server.model(answer)
+    with pytest.raises(nova.RunPaused):
+        asking(runtime, both, model=model.spec, run_id="tickets").result()
+    runtime.runs.approve("tickets")
+    asking(runtime, both, run_id="tickets").result()
+    assert len(model.requests) == 4
+
+
+def test_invalid_replies_stick_neither_in_the_cache_nor_in_a_resume(runtime, server):
+    def ask(context):
+        return context.ask("How many?", output=int, repeatable=True, system=None)
+
+    run = asking(runtime, ask, model=server.model(["many"] * 3 + ['{"value": 3}']).spec)
+    with pytest.raises(nova.BadOutput):
+        run.result()
+    assert asking(runtime, ask, run_id=run.id).result().value == 3
+    with pytest.raises(nova.UsageError, match="max_tokens"):
+        asking(runtime, text_of(max_tokens=0)).result()
 
 
 def test_tools_work_on_a_model_without_them(runtime, server):
@@ -183,7 +235,7 @@ def test_a_model_that_repeats_itself_is_stopped_and_a_resume_repeats_no_tool(run
     for _ in range(2):
         with pytest.raises(nova.BadOutput, match="called poke 3 times alike"):
             asking(runtime, text_of(tools=[poke]), model=model.spec, run_id="looping").result()
-    assert (len(model.requests), len(tallies(tmp_path / "t"))) == (3, 3)
+    assert (len(model.requests), len(tallies(tmp_path / "t"))) == (6, 3)
 
 
 @pytest.mark.parametrize(
@@ -192,6 +244,8 @@ def test_a_model_that_repeats_itself_is_stopped_and_a_resume_repeats_no_tool(run
         (Literal["agree", "disagree"], "Disagree.", "disagree"),
         (Literal["agree", "disagree"], "I do not agree", None),
         (int, "42", 42),
+        (int, "<think>5?</think>```json\n3\n```", 3),
+        (float, ".5", 0.5),
         (int, "Not 42", None),
         (list[str], '["a"]', ["a"]),
         (City, 'Either {"name": "A", "people": 1} or {"name": "B", "people": 2}', None),
@@ -216,8 +270,9 @@ def test_a_key_that_a_provider_echoes_is_stored_nowhere(runtime, server, answer)
     assert b"canary" not in stored + shown.encode()
 
 
-def test_a_scripted_model_drives_tools_and_the_switch_blocks_real_ones(runtime, server):
-    settings = nova.ModelSettings(block_real_models=True)
+def test_a_scripted_model_drives_tools_and_the_switch_blocks_real_ones(runtime, server, monkeypatch):
+    settings = nova.ModelSettings()
+    monkeypatch.setenv("NOVA_BLOCK_REAL_MODELS", "1")
     with nova.ScriptedModel([nova.ToolUse("weather", {"city": "Oslo"}), City(name="Oslo", people=1)]) as script:
 
         async def ask(context):

@@ -29,6 +29,12 @@ def test_a_bad_settings_file_is_named_with_its_fault(tmp_path, text, message):
         load_settings(tmp_path)
 
 
+def test_a_projects_table_adds_to_the_users(tmp_path):
+    write(user_file().parent, {"nova.toml": "[limits.openai]\nrequests_per_minute = 1"})
+    write(tmp_path, {"nova.toml": "[limits.ollama]\nrequests_per_minute = 2"})
+    assert sorted(load_settings(tmp_path).limits) == ["ollama", "openai"]
+
+
 def test_a_project_overrides_and_adds_agents(tmp_path):
     files = {"jupiter.toml": 'team = ["mars", "Rusty"]', "mars.toml": "budget = 7", "rusty.toml": 'prompt = "Hi"'}
     write(tmp_path / ".nova/agents", files)

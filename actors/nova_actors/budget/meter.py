@@ -193,13 +193,10 @@ class Meter:
         ]
         for rates, where in limits:
             if rates and (rates.requests_per_minute or rates.tokens_per_minute):
-                if tokens > (most := rates.tokens_per_minute or math.inf):
-                    whose = next(iter(where.values()))
-                    raise UsageError(
-                        f"A call may need {tokens:,} tokens, and {whose} is allowed {most:,} a minute. Raise that."
-                    )
                 requests, used = self._book.last_minute(now, **where)
-                if requests >= (rates.requests_per_minute or math.inf) or used + tokens > most:
+                # The bound is generous, so a call whose bound is above a whole minute's tokens goes alone.
+                crowded = used and used + tokens > (rates.tokens_per_minute or math.inf)
+                if crowded or requests >= (rates.requests_per_minute or math.inf):
                     return False
         return True
 

@@ -1,8 +1,10 @@
 """Stops calls to a provider that is down, and lets one through now and then to see if it is back."""
 
+import asyncio
 import time
 
 THRESHOLD = 5
+POLL_SECONDS = 0.25
 
 
 class Breaker:
@@ -19,6 +21,15 @@ class Breaker:
             return self._next_probe - now
         self._next_probe = now + cooldown
         return 0
+
+    async def admits(self, cooldown: float, *, patient: bool) -> bool:
+        """A `patient` call waits for the breaker to close, until a probe has failed as well."""
+        started, failures = time.monotonic(), self._failures
+        while wait := self.wait_needed(cooldown):
+            if not patient or (self._failures > failures and time.monotonic() - started > cooldown):
+                return False
+            await asyncio.sleep(min(wait, POLL_SECONDS))
+        return True
 
     def record(self, outage: Exception | None, cooldown: float) -> None:
         self._failures, self.last_error = self._failures + 1 if outage else 0, outage or self.last_error

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from nova_actors.journal.database import Database
 from nova_actors.journal.values import digest
 from nova_actors.models.calls import Reply, Request
+from nova_actors.models.output import find_json
 from nova_actors.models.similar import MIN_COSINE, may_share
 from nova_actors.remote import Remote
 
@@ -48,7 +49,7 @@ class Cache:
             if vector and (found := self._similar(context, last.text, vector)):
                 return found
             reply = await fetch()
-            if not reply.cut and reply.model == model:  # a fallback's reply is not this model's
+            if _is_good(request, reply) and reply.model == model:  # a fallback's reply is not this model's
                 row = key, context, run, time.time(), vector and last.text, vector, REPLY.dump_json(reply)
                 with contextlib.suppress(sqlite3.OperationalError):
                     self._execute("INSERT OR REPLACE INTO replies VALUES (?,?,?,?,?,?,?)", row)
@@ -71,6 +72,14 @@ class Cache:
                 [stored] = self._execute("SELECT reply FROM replies WHERE key=?", (rows[at][2],)).fetchone()
                 return dataclasses.replace(REPLY.validate_json(stored), cached="similar")
         return None
+
+
+def _is_good(request: Request, reply: Reply) -> bool:
+    if reply.cut or reply.calls or not request.schema:
+        return not reply.cut
+    import jsonschema
+
+    return jsonschema.Draft202012Validator(request.schema).is_valid(find_json(reply.text))
 
 
 def _oldest() -> float:

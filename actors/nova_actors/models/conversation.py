@@ -5,16 +5,17 @@ import dataclasses
 import inspect
 import typing
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import ConfigDict, Field, PositiveInt, ValidationError, create_model, with_config
 from pydantic_core import to_json
+from typing_extensions import TypedDict
 
 from nova_actors.errors import BadOutput, NovaError, ReplyCut, UsageError
 from nova_actors.models.calls import Message, Reply, Request, Tool, ToolCall
 from nova_actors.models.output import Output, schema_of
 from nova_actors.remote import perform
-from nova_actors.workflow.types import explain
+from nova_actors.workflow.types import adapter, explain
 
 OUTPUT_TRIES = 3
 MAX_REPEATS = 3
@@ -24,22 +25,32 @@ Send = Callable[[Request], Awaitable[Reply]]
 Effect = Callable[..., Awaitable[Any]]
 
 
+@with_config(ConfigDict(extra="forbid"))
 class AskOptions(TypedDict, total=False):
     system: str
     history: Sequence[Message]
     tools: Sequence[Callable[..., Any]]
-    model: str | None
-    max_tokens: int
-    max_turns: int
+    model: object
+    max_tokens: PositiveInt
+    max_turns: PositiveInt
     temperature: float | None
     repeatable: bool
     similar: bool
     on_text: Callable[[str], object] | None
 
 
+def check_options(options: AskOptions) -> AskOptions:
+    """None stands for an option's default."""
+    try:
+        checked: AskOptions = adapter(AskOptions).validate_python({k: v for k, v in options.items() if v is not None})
+    except ValidationError as error:
+        raise UsageError(f"Bad option to ask: {explain(error)}.") from None
+    return checked
+
+
 def request_for(prompt: str, system: str, options: AskOptions) -> Request:
-    if not isinstance(prompt, str) or options.get("max_tokens", 1) < 1:
-        raise UsageError("ask needs its prompt as text, and max_tokens above 0.")
+    if not isinstance(prompt, str):
+        raise UsageError(f"ask needs its prompt as text, not a {type(prompt).__name__}.")
     return Request(
         (*options.get("history", ()), Message("user", prompt.encode(errors="replace").decode())),
         options.get("system", system),
@@ -59,10 +70,11 @@ class Function:
             raise UsageError(f"A tool needs a plain name, and {function!r} has none. Define it with def.")
         hints, parameters = typing.get_type_hints(function, include_extras=True), inspect.signature(function).parameters
         self._takes_key = "idempotency_key" in parameters
+        # Under aliases, since a parameter may have a name that a pydantic field may not.
         fields: dict[str, Any] = {
-            key: (hints.get(key, Any), ... if parameter.default is parameter.empty else parameter.default)
-            for key, parameter in parameters.items()
-            if key != "idempotency_key"
+            f"p_{key}": (hints.get(key, Any), Field(... if each.default is each.empty else each.default, alias=key))
+            for key, each in parameters.items()
+            if key != "idempotency_key" and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
         }
         self._arguments = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
         self.tool = Tool(name, inspect.getdoc(function) or "", schema_of(self._arguments))
@@ -70,17 +82,17 @@ class Function:
     async def run(self, arguments: str, idempotency_key: str) -> str:
         """The result as text. So is a failure, which the model may be able to work around."""
         try:
-            given = dict(self._arguments.model_validate_json(arguments))
+            given = {key.removeprefix("p_"): value for key, value in self._arguments.model_validate_json(arguments)}
         except ValidationError as error:
             return f"Error: bad arguments: {explain(error)}"
         given |= {"idempotency_key": idempotency_key} if self._takes_key else {}
         try:
             result = await perform(self._function, **given)
+            text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
         except NovaError:
             raise
         except Exception as error:
             return f"Error: {type(error).__name__}: {error}"
-        text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
         if len(text) > MAX_RESULT_CHARS:
             return (
                 f"Error: the result has {len(text):,} characters, over the {MAX_RESULT_CHARS:,} allowed. Ask for less."

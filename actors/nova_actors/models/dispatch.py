@@ -95,9 +95,9 @@ class Dispatcher:
         turns = traffic.turns.setdefault(model.provider, asyncio.Semaphore(model.concurrency))
         for tries in range(1, settings.tries + 1):
             async with turns:
-                if wait := breaker.wait_needed(cooldown):
+                if not await breaker.admits(cooldown, patient=patient):
                     down = ModelError(f"Calls to {model.provider} are held back after failures. {breaker.last_error}")
-                    answer = Answer(None, error=down, retry_after=wait if patient else None)
+                    answer = Answer(None, error=down, retry_after=0 if patient else None)
                 else:
                     answer = await self._try(call, model)
                     breaker.record(answer.error if answer.outage else None, cooldown)

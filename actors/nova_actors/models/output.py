@@ -51,12 +51,14 @@ class Output:
 
     def read(self, text: str) -> Any:
         """Raises ValueError with a reason that the model can act on."""
+        text = re.sub(r"(?s)\A```\w*\n(.*)\n```\Z", r"\1", _after_thinking(text).strip())
         data = find_json(text)
         if self._wrapped and isinstance(data, dict) and data.keys() == {"value"}:
             data = data["value"]
-        elif self._wrapped and (data is None or not re.match(r"\s*(```|[\[{])", text)):
+        elif self._wrapped and (data is None or not text.startswith(("[", "{"))):
             # A bare value counts only if it is the whole reply. One that is mentioned is not an answer.
-            for bare in (text, json.dumps(text.strip(" \n.\"'`*")), json.dumps(text.strip(" \n.\"'`*").lower())):
+            word = text.rstrip(".").strip("\"'`*")
+            for bare in (text, json.dumps(word), json.dumps(word.lower())):
                 with contextlib.suppress(ValueError):
                     return self._adapter.validate_json(bare)
             raise ValueError("it is not the JSON object that was asked for")
@@ -68,10 +70,13 @@ class Output:
             raise ValueError(explain(error)) from None
 
 
+def _after_thinking(text: str) -> str:
+    return re.sub(r"(?s)\A\s*<think>.*?</think>", "", text)
+
+
 def find_json(text: str) -> Any:
     """The one object or array in a reply, whatever words or fences surround it. None unless there is just one."""
-    text = re.sub(r"(?s)\A\s*<think>.*?</think>", "", text)
-    found, at = [], 0
+    text, found, at = _after_thinking(text), [], 0
     for _ in range(MAX_STARTS):
         if not (start := re.compile(r'\{\s*["}]|^\s*\[', re.MULTILINE).search(text, at)):
             break

@@ -114,5 +114,5 @@ def run_settings(model: object, budget: int | None, max_cost: float | None) -> d
     if max_cost is not None and not (isinstance(max_cost, int | float) and 0 < max_cost < 1e9):
         raise UsageError(f"The cost limit is {max_cost!r}. Give an amount of US dollars, above 0.")
     given = {"model": model and str(ModelSpec.parse(str(model))), "budget": budget, "max_cost": max_cost}
-    given["pinned"] = bool(model)
+    given |= {"pinned": bool(model), "budget_given": bool(budget), "max_cost_given": bool(max_cost)}
     return {name: value for name, value in given.items() if value}

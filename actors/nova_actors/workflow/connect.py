@@ -2,6 +2,7 @@
 
 import contextvars
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,11 @@ class Loaded(BaseException):
 
 
 def connect(
-    address: str | None, home: str | Path | None, project: str, settings: ModelSettings, echo: bool
+    address: str | None,
+    home: str | Path | None,
+    project: Path,
+    settings_of: Callable[[Path], ModelSettings],
+    echo: bool,
 ) -> "Runtime":
     if loading.get():
         raise Loaded
@@ -41,7 +46,7 @@ def connect(
                 local.echo.start()
         elif address:
             join(address, echo=echo)
-        return Runtime(store, local, project, settings)
+        return Runtime(store, local, project, settings_of)
     except BaseException as error:
         if "ray" in sys.modules:
             sys.modules["ray"].shutdown()

@@ -4,7 +4,6 @@ import asyncio
 import collections
 import contextvars
 import dataclasses
-import functools
 import inspect
 import itertools
 import threading
@@ -17,10 +16,10 @@ from typing import Any, TypeVar, Unpack, overload
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.ledger import Account
 from nova_actors.budget.meter import Caller
-from nova_actors.errors import Rejected, UsageError
+from nova_actors.errors import BadOutput, Rejected, UsageError
 from nova_actors.journal.values import digest
 from nova_actors.models.calls import Reply, Request
-from nova_actors.models.conversation import AskOptions, converse, request_for
+from nova_actors.models.conversation import AskOptions, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote, perform
 from nova_actors.workflow.activity import Activity, perform_once
@@ -83,17 +82,28 @@ class Context:
     async def ask(self, prompt: str | Request, *, output: None = None, **options: Unpack[AskOptions]) -> Reply: ...
     async def ask(self, prompt: str | Request, *, output: Any = None, **options: Unpack[AskOptions]) -> Any:
         """Call a model within the budget, for text or for a value of the type `output`. Every turn is journaled."""
-        if unknown := options.keys() - AskOptions.__optional_keys__:
-            raise UsageError(f"ask has no option {min(unknown)!r}. It has {', '.join(AskOptions.__annotations__)}.")
-        agent = self._caller.agent
+        agent, keys = self._caller.agent, list[str]()
+        options = check_options(options)
         request = prompt if isinstance(prompt, Request) else request_for(prompt, agent.prompt if agent else "", options)
-        send = functools.partial(self._send, options.get("on_text"))
-        return await converse(
-            send, self._use_tool, request, output, options.get("tools", ()), options.get("max_turns", 12)
-        )
 
-    async def _send(self, on_text: Callable[[str], object] | None, request: Request) -> Reply:
-        key, stream = self._next(f"model-{digest(request)}"), on_text and uuid.uuid4().hex
+        async def send(turn: Request) -> Reply:
+            keys.append(self._next(f"model-{digest(turn)}"))
+            return await self._send(keys[-1], turn, options.get("on_text"))
+
+        async def use_tool(name: str, function: Callable[..., Any], *args: Any) -> Any:
+            # By the reply that asked for it, since other conversations may be using the same tool meanwhile.
+            return await self._effect(False, f"{name} for {digest(keys[-1])}", function, args, {}, None)
+
+        try:
+            return await converse(
+                send, use_tool, request, output, options.get("tools", ()), options.get("max_turns", 12)
+            )
+        except BadOutput as error:
+            error.calls = keys
+            raise
+
+    async def _send(self, key: str, request: Request, on_text: Callable[[str], object] | None) -> Reply:
+        stream = on_text and uuid.uuid4().hex
         with self.activity.call():
             asking = self._link.call("ask", key, self._caller, request, stream)
             reply: Reply = await (self._listen(asking, stream, on_text) if on_text and stream else asking)
@@ -191,9 +201,6 @@ class Context:
                 return value
         finally:
             self._under_way.remove(identity)
-
-    async def _use_tool(self, name: str, function: Callable[..., Any], *args: Any) -> Any:
-        return await self._effect(False, name, function, args, {}, None)
 
     def _in_order(self) -> bool:
         return self.activity.main in (asyncio.current_task(), _thread.get())

@@ -97,15 +97,13 @@ class Owner(Actor):
         )
         entry = scheduler.changes(lambda: initial)  # before anything is written: bad input leaves no trace
         if not progress.frames:
-            defaults = {
-                "model": models.default_model,
-                "pinned": False,
-                **models.model_dump(include={"budget", "max_cost"}),
-            }
-            settings = defaults | settings | {"input": _marks(entry["state"]), "salt": secrets.token_hex(8)}
+            defaults = {"model": models.default_model, "pinned": False, "input": _marks(entry["state"])}
+            settings = defaults | settings | {"salt": secrets.token_hex(8)}
         else:
             _check_input(run_id, progress.settings["input"], initial, scheduler.schema)
-            del settings["project"]  # its spend stays with the project that it began in
+        for cap in ("budget", "max_cost"):  # unless it was ever given for this run, a cap follows the settings
+            if not (progress.settings | settings).get(f"{cap}_given"):
+                settings[cap] = getattr(models, cap)
         if progress.status != "done":
             known = progress.settings
             news = {name: value for name, value in settings.items() if known.get(name, ...) != value}

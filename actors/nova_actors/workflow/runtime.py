@@ -74,8 +74,10 @@ class Run(Generic[T]):
 
 
 class Runtime:
-    def __init__(self, store: Store, local: LocalRay | None, project: str, settings: ModelSettings) -> None:
-        self.project, self.settings = project, settings
+    def __init__(
+        self, store: Store, local: LocalRay | None, project: Path, settings_of: Callable[[Path], ModelSettings]
+    ) -> None:
+        self.project, self._settings_of = project, settings_of
         self.store, self.local, self.runs = store, local, Runs(store.home)
         self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         env = {name: os.environ[name] for name in PROVIDER_VARIABLES if name in os.environ}
@@ -99,17 +101,22 @@ class Runtime:
         """Start a run, or resume the one with this `run_id`."""
         if unknown := options.keys() - StartOptions.__optional_keys__:
             raise UsageError(f"start has no option {min(unknown)!r}. It has {', '.join(StartOptions.__annotations__)}.")
+        run_id = options.get("run_id") or new_run_id()
+        began_in = self.store.load(run_id).settings.get("project")  # a run's spend stays with its project
+        project = Path(began_in or options.get("project") or self.project).expanduser().resolve()
+        models = options.get("settings") or self._settings_of(project)
+        if os.environ.get("NOVA_BLOCK_REAL_MODELS", "").lower() in ("1", "true", "yes", "on"):
+            models = models.model_copy(update={"block_real_models": True})
         flow, state, shape = _as_workflow(flow, state)
         self._check_resources(Routes(flow))
         settings = run_settings(options.get("model"), options.get("budget"), options.get("max_cost"))
         settings |= {
             "workflow": flow.name,
             "code": fingerprint(flow),
-            "project": str(options.get("project") or self.project),
+            "project": str(project),
         }
         settings |= {"source": flow.source and flow.source | {"folder": os.getcwd()}}
-        run_id = options.get("run_id") or new_run_id()
-        ticket, changes = self._ship("start", run_id, flow, state, settings, options.get("settings") or self.settings)
+        ticket, changes = self._ship("start", run_id, flow, state, settings, models)
         if changes:
             logging.getLogger("nova_ray").warning("The code of run %s has changed: %s.", run_id, ", ".join(changes))
         owner = self._owner

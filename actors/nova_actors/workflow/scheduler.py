@@ -164,6 +164,8 @@ class Scheduler:
                 if is_full(error):
                     raise
                 if tries == step.retries or not is_worth_retrying(error):
+                    if isinstance(error, BadOutput):
+                        self._recorder.write("retry", key, {"error": ascii(error)[:500], "dropped": [*error.calls]})
                     raise _failure(key, error) from error
                 # Where the data was at fault, the same replies would fail the same way.
                 afresh = isinstance(error, BadOutput | ValueError | LookupError | TypeError | AssertionError)

@@ -31,6 +31,7 @@ PRELOADED = (
 
 def run_source(source: str) -> int:
     main = sys.modules["__main__"] = types.ModuleType("__main__")
+    main.__file__ = "main.py"
     linecache.cache["main.py"] = (len(source), None, source.splitlines(keepends=True), "main.py")
     try:
         exec(compile(source, "main.py", "exec"), vars(main))

@@ -50,4 +50,5 @@ def command(job: Job, scratch: Path) -> list[str]:
         "--proc",
         "/proc",
     ]
+    reaper += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"] * rootless
     return [*reaper, runsc, *flags, *["--rootless"] * rootless, "run", f"--bundle={scratch}", "job"]

@@ -19,6 +19,7 @@ from nova_actors.models.wire.protocol import Draft, Json, Protocol
 TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=15, sock_read=600)
 MAX_RESPONSE_BYTES = 64 * 1024**2
 OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_error|spend_limit|API usage limits")
+UNSUPPORTED = re.compile(r"(?i)support|unknown|unrecognized|not (allowed|permitted|available)|requires|enable")
 UNSENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 # Statuses that say the request was turned away unread. After any other failure it may have been paid for.
 TURNED_AWAY = (429, 503, 529)
@@ -40,13 +41,17 @@ class Client:
         if request.prefill and not self._local:
             request = dataclasses.replace(request, prefill="", stop=())
         request = describe_schema(request, self._local)
+        without: set[str] = set()
         while True:
-            prompted = bool(request.tools) and (prompted_tools or "tools" in self._protocol.lacks)
-            body = self._body(describe_tools(request, self._local) if prompted else request, stream=bool(listener))
+            without |= self._protocol.lacks
+            prompted = bool(request.tools) and (prompted_tools or "tools" in without)
+            body = self._body(
+                describe_tools(request, self._local) if prompted else request, without, stream=bool(listener)
+            )
             try:
                 draft = await self._exchange(body, None if prompted else listener)
             except Refused as refusal:
-                if not self._do_without(refusal, body):
+                if not self._do_without(refusal, body, without):
                     return self._refused(refusal)
             except UNSENT as error:
                 absent = ModelUnavailable(f"Cannot reach {self._label}: {self._clean(str(error))}. Check its server.")
@@ -57,19 +62,23 @@ class Client:
             else:
                 return Answer(draft.usage, self._reply(request, draft, prompted))
 
-    def _body(self, request: Request, *, stream: bool) -> Json:
+    def _body(self, request: Request, without: set[str], *, stream: bool) -> Json:
         body = self._protocol.body(request, stream)
         for feature, (field, _) in self._protocol.optional.items():
-            if feature in self._protocol.lacks:
+            if feature in without:
                 body.pop(field, None)
         return body
 
-    def _do_without(self, refusal: Refused, body: Json) -> bool:
+    def _do_without(self, refusal: Refused, body: Json, without: set[str]) -> bool:
         """A refusal is free, so one that names an optional feature is followed by a request without it."""
         for feature, (field, pattern) in self._protocol.optional.items():
             if refusal.status in (400, 422) and field in body and re.search(pattern, refusal.said, re.IGNORECASE):
-                self._protocol.lacks.add(feature)
-                return True
+                if UNSUPPORTED.search(refusal.said):
+                    self._protocol.lacks.add(feature)
+                    return True
+                if feature == "schema":  # this one is beyond the server. The prompt states it all the same
+                    without.add(feature)
+                    return True
         return False
 
     async def _exchange(self, body: Json, listener: Listener | None) -> Draft:
@@ -92,10 +101,10 @@ class Client:
                     raise ValueError(problem)
                 protocol.read(event, draft)
                 if listener:
-                    listener(draft.text)
+                    listener(self._clean(draft.text))
         if not draft.finished:
             raise ValueError("it ended before the model did")
-        if draft.usage and min(vars(draft.usage).values()) < 0:
+        if (usage := draft.usage) and (min(vars(usage).values()) < 0 or usage.cache_read > usage.input):
             draft.usage = None
         return draft
 

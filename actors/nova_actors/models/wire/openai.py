@@ -9,7 +9,7 @@ from nova_actors.models.spec import ENDPOINTS
 from nova_actors.models.wire.protocol import Draft, Json, Protocol, present
 from nova_actors.models.wire.schemas import strict
 
-CUTS = {"length": AT_LIMIT, "content_filter": "the provider filtered it", "error": "the provider failed"}
+FINISHED = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
 class OpenAI(Protocol):
@@ -54,7 +54,10 @@ class OpenAI(Protocol):
                     call.get("index", place), id=call.get("id"), name=function.get("name"), arguments=arguments
                 )
             draft.finished |= bool(choice.get("finish_reason") or "delta" not in choice)
-            draft.cut = "the model refused" if part.get("refusal") else CUTS.get(choice.get("finish_reason"), draft.cut)
+            if (reason := choice.get("finish_reason")) and reason.lower() not in FINISHED:
+                draft.cut = AT_LIMIT if reason == "length" else f"it stopped with {reason}"
+            if part.get("refusal"):
+                draft.cut = "the model refused"
         if (usage := event.get("usage")) and usage.get("prompt_tokens") and usage.get("completion_tokens") is not None:
             read = int(usage["prompt_tokens"])
             # Some servers count reasoning in the total only.

@@ -62,6 +62,6 @@ def read_tool_reply(reply: Reply) -> Reply:
             return dataclasses.replace(
                 reply, text="", calls=(ToolCall("", name, json.dumps(rest.get("arguments", {}))),)
             )
-        case {"answer": answer}:
+        case {"answer": answer, **rest} if not rest:
             return dataclasses.replace(reply, text=answer if isinstance(answer, str) else json.dumps(answer))
     return reply
