@@ -128,7 +128,7 @@ nodes:
 
 def test_a_choice_that_is_only_mentioned_is_not_chosen(runtime, server):
     run = runtime.start(nova_ray.load_workflow(TRIAGE), {"ticket": "?"}, model=server.model("This is not a bug").spec)
-    with pytest.raises(nova_ray.RunFailed, match=r"no valid Literal in 3 tries"):
+    with pytest.raises(nova_ray.BadOutput, match=r"no valid Literal in 3 tries"):
         run.result()
 
 
