@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import os
+import shutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,7 +58,7 @@ def drive(run_id: str, launch: Launch, flags: Flags, watcher: Watcher) -> None:
         settings.check_allowed(model)
         with contextlib.suppress(*[ModelUnavailable] * bool(settings.fallbacks)):
             model.prepare(os.environ)
-    if launch.actors:
+    if launch.actors and not (shutil.which("bwrap") or shutil.which("sandbox-exec")):
         _prepare_sandbox(watcher)
     with connect(project=launch.project) as runtime:
         if runtime.local:
@@ -69,7 +71,10 @@ def drive(run_id: str, launch: Launch, flags: Flags, watcher: Watcher) -> None:
         for records in run.follow(progress.count):
             for record in records:
                 progress.read(record)
+            started = time.monotonic()
             watcher.update(run_id, progress)
+            if progress.status == "running":  # a run can commit thousands of times a second
+                time.sleep(min(0.05 + 20 * (time.monotonic() - started), 1))
         with contextlib.suppress(RunPaused, RunCancelled):
             run.result()
 

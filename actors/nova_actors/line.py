@@ -6,17 +6,27 @@ import itertools
 import os
 import pickle
 import shutil
+import struct
 import tempfile
 from typing import Any
 
+import ray
+
 from nova_actors.errors import ActorLost
-from nova_actors.remote import Actor, Outcome, Remote, unwrap
+from nova_actors.remote import Actor, Outcome, Remote, pickled, portable, unwrap
 from nova_cluster.local import SCRATCH
+
+HEADER = struct.Struct("QQ")  # a call's number and its length. An empty call cancels the one of that number
 
 
 class Listening(Actor):
-    async def listen(self) -> str:
+    finishes_calls = False
+    """Whether a call goes on when its caller has died."""
+
+    async def listen(self, node: str) -> str | None:
         """The path of a socket that takes one connection. Only this user can enter its folder."""
+        if node != _this_node():
+            return None
         folder = tempfile.mkdtemp(dir=os.environ.get(SCRATCH, "/tmp"))
         path = os.path.join(folder, "line")
 
@@ -25,8 +35,11 @@ class Listening(Actor):
             shutil.rmtree(folder)
             calls: dict[int, asyncio.Task[None]] = {}
 
-            async def answer(number: int, call: tuple[Any, ...]) -> None:
-                _write(writer, number, await self.call(*call))
+            async def answer(number: int, call: bytes) -> None:
+                try:
+                    _write(writer, number, pickled(await self.call(*pickle.loads(call))))
+                except Exception as error:
+                    _write(writer, number, pickled((None, portable(error))))
 
             while message := await _read(reader):
                 number, call = message
@@ -35,45 +48,53 @@ class Listening(Actor):
                     calls[number].add_done_callback(lambda _, number=number: calls.pop(number))  # type: ignore[misc]
                 elif number in calls:
                     calls[number].cancel()
-            for task in calls.values():  # the caller has died
-                task.cancel()
             writer.close()
+            for task in [] if self.finishes_calls else calls.values():
+                task.cancel()
+            await asyncio.gather(*calls.values(), return_exceptions=True)
 
         server = await asyncio.start_unix_server(serve, path)
         return path
 
 
 class Line:
-    """Connects on first use, and again after the actor has been restarted."""
+    """Connects on first use, and again after the actor has been restarted. To another node, calls go through Ray."""
 
     def __init__(self, actor: Remote) -> None:
         self._actor = actor
         self._writer: asyncio.StreamWriter | None = None
+        self._is_far = False
         self._connecting = asyncio.Lock()
         self._numbers = itertools.count()
-        self._waiting: dict[int, asyncio.Future[Outcome]] = {}
+        self._waiting: dict[int, asyncio.Future[bytes | None]] = {}
 
-    async def connect(self) -> asyncio.StreamWriter:
+    async def connect(self) -> asyncio.StreamWriter | None:
         async with self._connecting:
-            if not self._writer:
-                try:
-                    reader, self._writer = await asyncio.open_unix_connection(await self._actor.call("listen"))
-                except OSError:
-                    raise self._lost() from None
-                self._receiving = asyncio.create_task(self._receive(reader, self._writer))
+            if not (self._writer or self._is_far):
+                path = await self._actor.call("listen", _this_node())
+                self._is_far = not path
+                if path:
+                    try:
+                        reader, self._writer = await asyncio.open_unix_connection(path)
+                    except OSError:
+                        raise self._lost() from None
+                    self._receiving = asyncio.create_task(self._receive(reader, self._writer))
             return self._writer
 
     async def call(self, method: str, *args: Any) -> Any:
-        writer, number = self._writer or await self.connect(), next(self._numbers)
-        self._waiting[number] = asyncio.get_running_loop().create_future()
+        if not (writer := self._writer or await self.connect()):
+            return await self._actor.call(method, *args)
+        self._waiting[number := next(self._numbers)] = asyncio.get_running_loop().create_future()
         try:
-            _write(writer, number, (method, *args))
-            return unwrap(await self._waiting[number])
+            _write(writer, number, pickled((method, *args)))
+            answer = await self._waiting[number]
         except asyncio.CancelledError:
-            _write(writer, number, None)
+            _write(writer, number, b"")
             raise
         finally:
             del self._waiting[number]
+        outcome: Outcome = pickle.loads(answer) if answer else (None, self._lost())
+        return unwrap(outcome)
 
     async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -85,19 +106,36 @@ class Line:
             writer.close()
             for waiting in self._waiting.values():
                 if not waiting.done():
-                    waiting.set_result((None, self._lost()))
+                    waiting.set_result(None)
 
     def _lost(self) -> ActorLost:
         return ActorLost(f"The process of {self._actor.name} died.")
 
 
-def _write(writer: asyncio.StreamWriter, number: int, content: object) -> None:
+_lines: dict[tuple[asyncio.AbstractEventLoop, str], Line] = {}
+
+
+def line_to(actor: Remote) -> Line:
+    """The running event loop's line to this actor."""
+    if (key := (asyncio.get_running_loop(), actor.name)) not in _lines:
+        for ended in [other for other in _lines if other[0].is_closed()]:
+            del _lines[ended]
+        _lines[key] = Line(actor)
+    return _lines[key]
+
+
+def _this_node() -> str:
+    node: str = ray.get_runtime_context().get_node_id()
+    return node
+
+
+def _write(writer: asyncio.StreamWriter, number: int, content: bytes) -> None:
     if not writer.is_closing():
-        message = pickle.dumps((number, content))
-        writer.write(len(message).to_bytes(8) + message)
+        writer.write(HEADER.pack(number, len(content)) + content)
 
 
-async def _read(reader: asyncio.StreamReader) -> Any:
+async def _read(reader: asyncio.StreamReader) -> tuple[int, bytes] | None:
     with contextlib.suppress(EOFError, ConnectionError):
-        return pickle.loads(await reader.readexactly(int.from_bytes(await reader.readexactly(8))))
+        number, length = HEADER.unpack(await reader.readexactly(HEADER.size))
+        return number, await reader.readexactly(length)
     return None

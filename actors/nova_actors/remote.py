@@ -84,6 +84,9 @@ class Remote:
         actor: Any = ray.remote(kind)
         return cls(name, actor.options(name=name, **options).remote(*args))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)  # a handle takes longer to pickle than a call takes
+
     async def call(self, method: str, *args: Any) -> Any:
         with self._alive():
             return unwrap(await wait_for(self.send(method, *args)))
@@ -105,6 +108,14 @@ class Remote:
             yield
         except ray.exceptions.RayActorError:
             raise ActorLost(f"The process of {self.name} died.") from None
+
+
+@functools.cache
+def _named(name: str) -> Remote:
+    try:
+        return Remote(name, ray.get_actor(name))
+    except ValueError:
+        raise ActorLost(f"The process of {name} died.") from None
 
 
 async def perform(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:

@@ -8,14 +8,14 @@ import threading
 from pathlib import Path
 
 from nova_actors.errors import PolicyDenied, UsageError
-from nova_actors.remote import Actor
+from nova_actors.line import Listening
 from nova_cluster.local import SCRATCH
-from nova_sandbox.jobs import Denied, Execution, Job, SandboxError
+from nova_sandbox.jobs import Denied, Execution, Job, SandboxError, Usage
 from nova_sandbox.policy import Rules
 from nova_sandbox.sandbox import Sandbox
 
 
-class SandboxHost(Actor):
+class SandboxHost(Listening):
     def __init__(self) -> None:
         tempfile.tempdir = os.environ.get(SCRATCH)
         self._archives = tempfile.TemporaryDirectory(prefix="nova-archives-")
@@ -32,6 +32,9 @@ class SandboxHost(Actor):
         """Keep a workspace, so that each job brings only the files it changes."""
         if not await self.has(digest):
             Path(self._archives.name, digest).write_bytes(archive)
+
+    async def usage(self) -> dict[str, Usage]:
+        return self._sandbox.usage()
 
     async def obstacle(self, job: Job, rules: Rules, agent: str) -> str:
         """Why the job cannot run on its tier here, or nothing."""

@@ -1,8 +1,8 @@
 """One attempt, on a worker: ask, edit, test, and repair from the failures."""
 
 import asyncio
+import collections
 import dataclasses
-from collections.abc import Mapping
 
 from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import ReplyCut
@@ -15,22 +15,24 @@ from nova_ray.build.guard import Guard
 from nova_ray.build.prompts import Allowance, Brief
 from nova_ray.build.replies import EditError
 from nova_ray.build.state import Candidate
+from nova_ray.build.tiers import Suite
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import Stage, SuiteRun, Verdict, is_within, judge, read_suite_run
-from nova_sandbox.jobs import Job
+from nova_ray.build.verdict import Stage, SuiteRun, Verdict, is_within, judge
 
 QUICK_SUITE_SECONDS = 2
 
-_archives: dict[str, bytes] = {}
+_trees: dict[str, Tree] = {}
+_loading: dict[asyncio.AbstractEventLoop, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
 
 
 async def open_tree(context: Context, digest: str) -> Tree:
     """A worker's attempts share one copy of the snapshot."""
-    if digest not in _archives:
-        content = await context.load(digest)
-        _archives.clear()
-        _archives[digest] = content
-    return Tree.open(_archives[digest])
+    async with _loading[asyncio.get_running_loop()]:
+        if digest not in _trees:
+            tree = Tree.open(await context.load(digest))
+            _trees.clear()
+            _trees[digest] = tree
+        return _trees[digest]
 
 
 def is_verified(candidate: Candidate | None) -> bool:
@@ -40,8 +42,7 @@ def is_verified(candidate: Candidate | None) -> bool:
 @dataclasses.dataclass(frozen=True)
 class Task:
     request: str
-    archive: str
-    job: Job
+    suite: Suite
     stages: list[Stage]
     targets: list[str]
     guard: Guard
@@ -55,7 +56,7 @@ class Task:
         async def tell(doing: str, **more: object) -> None:
             await context.note(f"attempt {attempt.number}", {"agent": attempt.agent.name, "doing": doing, **more})
 
-        tree = await open_tree(context, self.archive)
+        tree = await open_tree(context, self.suite.archive)
         failures = _failures(self.stages[-1].baseline, self.targets)
         best: Candidate | None = None
         feedback = outcome = model = ""
@@ -97,25 +98,27 @@ class Task:
         return Editor(brief.tree, self.guard, shown).apply(reply.text)
 
     async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
-        async def test(stage: Stage, files: Mapping[str, bytes], repeat: int) -> SuiteRun:
-            job = dataclasses.replace(self.job, files=dict(files), tier=stage.tier)
-            return await context.execute(job, workspace=self.archive, repeat=repeat, read=read_suite_run)
-
+        """The targets first. Only a candidate that fixes them gets the whole suite, in a fresh sandbox."""
         first, last = self.stages[0], self.stages[-1]
-        runs, baselines = [await test(first, tree.changes, 0)], [stage.baseline for stage in self.stages]
-        if first is not last and any(map(needs_more_than_wasi, [*runs[0].details.values(), runs[0].problem])):
-            runs = [await test(last, tree.changes, 0)]  # the change uses something that only the real Python has
-        verdict = judge(baselines, runs, self.targets, self.guard)
-        # Which files hold tests may only show once the change lets them be imported.
-        verdict.problems += [f"The change edits tests, in {path}." for path in runs[0].files if path in tree.changes]
+        runs = [await self.suite.run(context, first, tree.changes)]
+        baselines = [stage.baseline for stage in reversed(self.stages)]
+        if first.tier != last.tier and any(map(needs_more_than_wasi, [*runs[0].details.values(), runs[0].problem])):
+            runs = [await self.suite.run(context, last, tree.changes)]  # it uses what only the real Python has
+        verdict = self._judge(baselines, runs, tree)
         if verdict.fixed and not verdict.problems:
             # Did the change do that, or do these tests flip by themselves? All attempts share these runs.
-            rechecks = 4 - len(baselines) if first.baseline.seconds < QUICK_SUITE_SECONDS else 1
-            baselines += await asyncio.gather(*(test(first, {}, repeat) for repeat in range(rechecks)))
-            if judge(baselines, runs, self.targets, self.guard).verified:
-                runs.append(await test(last, tree.changes, 1))
-            verdict = judge(baselines, runs, self.targets, self.guard)
+            rechecks = 4 - len(baselines) if last.baseline.seconds < QUICK_SUITE_SECONDS else 1
+            baselines += await asyncio.gather(*(self.suite.run(context, last, {}, n) for n in range(rechecks)))
+            if self._judge(baselines, runs, tree).verified:
+                runs.append(await self.suite.run(context, last, tree.changes, 1))
+            verdict = self._judge(baselines, runs, tree)
         return verdict, runs[-1]
+
+    def _judge(self, baselines: list[SuiteRun], runs: list[SuiteRun], tree: Tree) -> Verdict:
+        verdict = judge(baselines, runs, self.targets, self.guard)
+        # Which files hold tests may only show once the change lets them be imported.
+        verdict.problems += [f"The change edits tests, in {path}." for path in runs[-1].files if path in tree.changes]
+        return verdict
 
 
 async def _offer(context: Context, attempt: Attempt, tree: Tree, verdict: Verdict) -> Candidate:

@@ -22,14 +22,16 @@ from nova_ray.build.state import LEAD, Build
 from nova_ray.build.tree import Tree, printable
 from nova_ray.report import WORKFLOW
 from nova_ray.service import Launch
-from nova_ray.settings import Settings
+from nova_ray.settings import Settings, read_toml
 from nova_sandbox.environment import find_environment, with_node
 
 MAX_REQUEST_BYTES = 50_000
 SMALLEST_CALL = 256 + TEMPLATE_TOKENS
 
 
-def plan_build(request: str, project: Project, settings: Settings, only: Sequence[str] = ()) -> Build:
+def plan_build(
+    request: str, project: Project, settings: Settings, only: Sequence[str] = (), typed_setup: bool = False
+) -> Build:
     """Check all that can be checked before anything is downloaded or started."""
     if not (request := printable(request).strip()):
         raise UsageError('The request is empty. Say what should change: nova build "Fix the date parser"')
@@ -44,6 +46,9 @@ def plan_build(request: str, project: Project, settings: Settings, only: Sequenc
     limits = settings.model_dump(include={"attempts", "rounds", "timeout", "window", "tier"})
     environment = find_environment(project.folder, named_program(test))
     limits["environment"] = with_node(environment, project.folder) if job.program == "shell" else environment
+    if settings.setup:
+        from_project = read_toml(project.folder / "nova.toml").get("setup") == settings.setup
+        limits |= {"setup": settings.setup, "setup_approved": typed_setup or not from_project, "environment": None}
     return Build(request=request, project=project, test=test, only=list(only), **limits)
 
 

@@ -1,6 +1,7 @@
 """A build's state: what was asked, then what each step found."""
 
 import dataclasses
+import sys
 
 from pydantic import BaseModel
 
@@ -32,6 +33,8 @@ class Build(BaseModel):
     window: int | None = None
     tier: str = "auto"
     environment: Environment | None = None
+    setup: str = ""
+    setup_approved: bool = False
 
     snapshot: Snapshot = Snapshot(head=None)
     stages: list[Stage] = []
@@ -42,4 +45,11 @@ class Build(BaseModel):
     def job(self, default_seconds: float) -> Job:
         job = parse_command(self.test, self.project.folder)
         limits, folder = Limits(seconds=self.timeout or default_seconds), str(self.project.folder)
-        return dataclasses.replace(job, limits=limits, tier=self.tier, environment=self.environment, folder=folder)
+        return dataclasses.replace(
+            job, limits=limits, tier=self.tier, environment=self.environment, folder=folder, setup=self.setup
+        )
+
+    def python_in(self, tier: str) -> str:
+        if tier == "wasi" or self.setup:
+            return "the environment that the set-up command built" if self.setup else "CPython for WASI"
+        return self.environment.python if self.environment else sys.executable

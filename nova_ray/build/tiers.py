@@ -1,38 +1,76 @@
-"""Chooses where a build's tests run. The project's real environment decides; WASI only screens, where it agrees."""
+"""Chooses where a build's tests run. The project's real environment decides, and something quicker may screen."""
 
-import asyncio
 import dataclasses
+import re
+from collections.abc import Mapping
 
 from nova_actors.errors import UsageError
 from nova_actors.workflow.context import Context
-from nova_ray.build.verdict import Stage, read_suite_run
+from nova_ray.build.verdict import SUITE, Stage, SuiteRun, read_suite_run
 from nova_sandbox.jobs import TIERS, Job
 
+MAX_NAMED_CHARS = 30_000  # the targets' names go on a command line
 
-async def choose_stages(context: Context, job: Job, archive: str) -> tuple[list[Stage], str]:
-    """The stages that a candidate must pass, the deciding one last, and the reason for them."""
 
-    async def stage(tier: str) -> Stage:
-        run = await context.execute(dataclasses.replace(job, tier=tier), workspace=archive, read=read_suite_run)
-        return Stage(tier=tier, baseline=run)
+@dataclasses.dataclass(frozen=True)
+class Suite:
+    """The project's tests, on one snapshot."""
 
-    async def obstacle(tier: str) -> str:
-        return await context.sandbox_obstacle(dataclasses.replace(job, tier=tier))
+    job: Job
+    archive: str
 
-    if job.tier != "auto":
-        return [await stage(job.tier)], "it was asked for"
-    no_wasi, no_process = await asyncio.gather(obstacle("wasi"), obstacle("process"))
-    native = "process" if not no_process else next(iter([tier for tier in TIERS[2:] if not await obstacle(tier)]), None)
-    if not native:
-        if no_wasi:
-            reasons = " ".join(dict.fromkeys([no_wasi, no_process]))
-            raise UsageError(f"No sandbox here can run this test command. {reasons}")
-        return [await stage("wasi")], f"the project's own Python is out of reach. {no_process}"
-    if no_wasi:
-        return [await stage(native)], no_wasi[0].lower() + no_wasi[1:]
-    quick, real = await asyncio.gather(stage("wasi"), stage(native))
-    if quick.baseline.outcomes != real.baseline.outcomes or quick.baseline.problem:
-        return [real], "the tests give other results in wasi"
-    if quick.baseline.seconds > real.baseline.seconds:
-        return [real], "it runs these tests fastest"
-    return [quick, real], "wasi screens candidates, being faster and giving the same results"
+    async def run(self, context: Context, stage: Stage, files: Mapping[str, bytes], repeat: int = 0) -> SuiteRun:
+        job = dataclasses.replace(self.job, files=dict(files), tier=stage.tier, warm=stage.warm, only=(*stage.only,))
+        run = await context.execute(job, workspace=self.archive, repeat=repeat, read=read_suite_run)
+        return run.model_copy(update={"partial": bool(stage.only)})
+
+    async def measure(self, context: Context, stage: Stage) -> Stage:
+        return stage.model_copy(update={"baseline": await self.run(context, stage, {})})
+
+    async def obstacle(self, context: Context, tier: str) -> str:
+        return await context.sandbox_obstacle(dataclasses.replace(self.job, tier=tier))
+
+
+async def choose_tier(context: Context, suite: Suite) -> tuple[str, str]:
+    """The tier that decides, and why."""
+    if suite.job.tier != "auto":
+        return suite.job.tier, "it was asked for"
+    obstacles: list[str] = []
+    for tier in (*TIERS[1:], "wasi"):
+        if not (obstacle := await suite.obstacle(context, tier)):
+            return (
+                tier,
+                f"the process tier is out. {obstacles[0]}"
+                if obstacles
+                else "it runs the project's own environment fastest",
+            )
+        obstacles.append(obstacle)
+    raise UsageError(f"No sandbox here can run this test command. {' '.join(dict.fromkeys(obstacles))}")
+
+
+async def choose_screen(context: Context, suite: Suite, deciding: Stage, targets: list[str]) -> list[Stage]:
+    """A quicker way to reject a candidate, if there is one in which the untouched code does just the same."""
+    if suite.job.program == "shell":
+        return []
+    whole = deciding.baseline
+    only = targets if SUITE not in targets and len("".join(targets)) < MAX_NAMED_CHARS else []
+    only = only if len(only) < len(whole.outcomes) else []
+    screens = [Stage(tier=deciding.tier, warm=deciding.tier == "process", only=only)]
+    if (
+        suite.job.tier == "auto"
+        and deciding.tier not in ("wasi", "process")
+        and not await suite.obstacle(context, "wasi")
+    ):
+        screens.insert(0, Stage(tier="wasi", only=only))
+    for screen in screens:
+        if screen.warm or screen.only or screen.tier != deciding.tier:
+            screen = await suite.measure(context, screen)
+            seen = screen.baseline
+            if not seen.problem and all(_result(seen, test) == _result(whole, test) for test in only or whole.outcomes):
+                return [screen]
+    return []
+
+
+def _result(run: SuiteRun, test: str) -> tuple[str | None, list[str]]:
+    """The outcome, and the kinds of error: a test that needs others to run first fails in another way alone."""
+    return run.outcomes.get(test), re.findall(r"\b[A-Z]\w*(?:Error|Exception)\b", run.details.get(test, ""))[-1:]

@@ -25,6 +25,8 @@ class SuiteRun(BaseModel):
     tampered: list[str] = []
     touched: list[str] = []
     seconds: float = 0
+    partial: bool = False
+    """Only the targets were run."""
 
     def failing(self) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome in FAILING]
@@ -34,10 +36,12 @@ class SuiteRun(BaseModel):
 
 
 class Stage(BaseModel):
-    """A tier, and how the untouched code does there."""
+    """A way to run the tests, and how the untouched code does there."""
 
     tier: str
-    baseline: SuiteRun
+    warm: bool = False
+    only: list[str] = []
+    baseline: SuiteRun = SuiteRun()
 
 
 def is_within(test: str, group: str) -> bool:
@@ -117,14 +121,18 @@ class Verdict(BaseModel):
 
 
 def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequence[str], guard: Guard) -> Verdict:
-    """Compare runs of one candidate with runs of the untouched snapshot. Every run has to hold."""
+    """Compare runs of one candidate with runs of the untouched snapshot, the first of them whole. All must hold."""
     before, wanted = baselines[0].outcomes, set(targets)
-    verdict = Verdict(passed=min(run.count("passed") for run in runs))
+    verdict = Verdict(passed=runs[-1].count("passed"))
     groups = [test for test, outcome in before.items() if outcome == "broken"]
     for test, outcome in before.items():
-        if len({_passes(run, test, outcome) for run in baselines}) > 1:
+        then, now = (
+            {_passes(run, test, outcome) for run in each if test in wanted or not run.partial}
+            for each in (baselines, runs)
+        )
+        if len(then) > 1:
             verdict.flaky.append(test)
-        elif all(_passes(run, test, outcome) for run in runs):
+        elif False not in now:
             verdict.fixed += [test] if test in wanted else []
         elif test in wanted:
             verdict.unfixed.append(test)

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import sys
 
 from nova_actors.agents.swarm import Swarm
 from nova_actors.workflow.context import Context
@@ -15,8 +14,9 @@ from nova_ray.build.command import configuration_files
 from nova_ray.build.guard import Guard
 from nova_ray.build.snapshot import Snapshot, take_snapshot
 from nova_ray.build.state import LEAD, Build
-from nova_ray.build.tiers import choose_stages
+from nova_ray.build.tiers import Suite, choose_screen, choose_tier
 from nova_ray.build.tree import Tree
+from nova_ray.build.verdict import Stage
 from nova_ray.report import WORKFLOW
 
 BASELINE_SECONDS = 60
@@ -39,12 +39,16 @@ async def snapshot(build: Build, context: Context) -> Update:
 
 @flow.step
 async def baseline(build: Build, context: Context) -> Update:
-    archive = build.snapshot.archive
-    stages, reason = await choose_stages(context, build.job(BASELINE_SECONDS), archive)
-    run, tree = stages[-1].baseline, await open_tree(context, archive)
-    targets = choose_targets(stages[-1], tree, build.request, build.test, build.only, own=bool(build.environment))
-    python = "" if stages[-1].tier == "wasi" else build.environment.python if build.environment else sys.executable
-    await context.note("sandbox", {"tier": stages[-1].tier, "python": python or "CPython for WASI", "reason": reason})
+    suite = Suite(build.job(BASELINE_SECONDS), build.snapshot.archive)
+    if build.setup and not build.setup_approved:
+        await context.gate("Run the project's set-up command, in a sandbox with the network?", details=build.setup)
+    tier, reason = await choose_tier(context, suite)
+    deciding = await suite.measure(context, Stage(tier=tier))
+    run, tree = deciding.baseline, await open_tree(context, suite.archive)
+    own = bool(build.environment or build.setup)
+    targets = choose_targets(deciding, tree, build.request, build.test, build.only, own=own)
+    stages = [*(await choose_screen(context, suite, deciding, targets) if targets else []), deciding]
+    await context.note("sandbox", {"tier": tier, "python": build.python_in(tier), "reason": reason})
     await context.note("baseline", {"passed": run.count("passed"), "failing": len(run.failing())})
     return {"stages": stages, "targets": targets}
 
@@ -59,8 +63,7 @@ async def swarm(build: Build, context: Context) -> Update:
     tests = frozenset({*before.files, *configuration_files(job)})
     task = Task(
         request=build.request,
-        archive=build.snapshot.archive,
-        job=job,
+        suite=Suite(job, build.snapshot.archive),
         stages=build.stages,
         targets=build.targets,
         guard=Guard(tests, tuple(build.snapshot.locked), tuple(build.snapshot.ignored)),

@@ -16,6 +16,9 @@ def build(
     request: Annotated[str, typer.Argument(metavar="REQUEST", help="What should change.")],
     repo: Annotated[Path | None, typer.Option(metavar="DIR", help="The repository. Default: this one.")] = None,
     test: Annotated[str | None, typer.Option(metavar="CMD", help="The test command. Default: found.")] = None,
+    setup: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Builds the tests' environment, in a sandbox with the network.")
+    ] = None,
     model: Model = None,
     attempts: Annotated[int | None, typer.Option(metavar="N", help="How many attempts. Default: 4.")] = None,
     budget: Budget = None,
@@ -41,8 +44,8 @@ def build(
 
         project = Project.find(repo)
         flags = {"test": test, "model": model, "attempts": attempts, "budget": budget, "timeout": timeout, "tier": tier}
-        settings = load_settings(project.folder, **flags)
-        planned = service.plan_build(request, project, settings, target or [])
+        settings = load_settings(project.folder, setup=setup, **flags)
+        planned = service.plan_build(request, project, settings, target or [], typed_setup=bool(setup))
         may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not (yes or as_json)
         if may_ask and not settings.model and settings.default_model == "local":
             settings.model = _ask_for_model()
@@ -58,7 +61,7 @@ def demo(model: Model = None, as_json: AsJson = False) -> None:
         from nova_ray.demo import REQUEST, create_project
 
         folder = create_project().folder
-    build(REQUEST, folder, "pytest", model or "local", attempts=8, yes=True, as_json=as_json)
+    build(REQUEST, folder, "pytest", model=model or "local", attempts=8, yes=True, as_json=as_json)
 
 
 def apply(run: RunName, as_json: AsJson = False) -> None:

@@ -1,7 +1,6 @@
 """Shows a run as it goes, on stderr: a live table on a terminal, plain lines elsewhere."""
 
 import sys
-import time
 from typing import Any, Self
 
 from rich.console import Console, Group
@@ -25,7 +24,6 @@ class LiveView:
             console=self._console, transient=True, refresh_per_second=4, redirect_stdout=sys.stdout.isatty()
         )
         self._spinner = Spinner("dots")
-        self._next_look = 0.0
         self._said: dict[str, str] = {}
 
     def say(self, message: str) -> None:
@@ -34,9 +32,6 @@ class LiveView:
     def update(self, run_id: str, progress: Progress) -> None:
         if not progress.frames:
             return
-        if progress.status == "running" and "baseline" not in progress.notes and time.monotonic() < self._next_look:
-            return  # a workflow can finish thousands of steps a second
-        self._next_look = time.monotonic() + 0.1
         document = report(run_id, progress)
         self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
         if sandbox := document.get("sandbox"):

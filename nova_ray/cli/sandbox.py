@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from nova_actors.errors import UsageError
 from nova_ray.cli.output import AsJson, Tier, clear_errors, plain, print_json, say
 
 INTERPRETERS = {".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}
+COMMON_JS = re.compile(r"\brequire\(|\bmodule\.exports\b")
 MAX_BYTES = 64 * 1024**2
 
 
@@ -36,6 +38,8 @@ def execute(
             with Sandbox(load_settings(project, tier=tier).tier, project=project) as sandbox:
                 if suffix == ".py":
                     done = sandbox.run_python(importlib.util.decode_source(file.read_bytes()), **options)
+                elif suffix in (".js", ".mjs") and not COMMON_JS.search(source := file.read_text("utf-8-sig")):
+                    done = sandbox.run_javascript(source, **options)
                 else:
                     options["files"] = {file.name: file.read_bytes()}
                     done = sandbox.run_command([*filter(None, [INTERPRETERS.get(suffix)]), f"./{file.name}"], **options)

@@ -20,11 +20,11 @@ def find_environment(project: Path, named: str = "") -> Environment | None:
     return next(filter(None, map(_environment_at, [*(project / name for name in USUAL_FOLDERS), *active])), None)
 
 
-def with_node(environment: Environment | None, project: Path) -> Environment:
+def with_node(environment: Environment | None, project: Path | None) -> Environment:
     """Adds the project's `node_modules`, and a Node.js that is installed outside /usr."""
     environment = environment or own_environment()
     mounts, programs = [], []
-    if (modules := project / "node_modules").is_dir() and not modules.is_symlink():
+    if project and (modules := project / "node_modules").is_dir() and not modules.is_symlink():
         mounts, programs = [modules], [modules / ".bin"]
     if (node := shutil.which("node")) and not (program := Path(node).resolve()).is_relative_to("/usr"):
         mounts += filter(Path.exists, [program.parent, program.parent.parent / "lib" / "node_modules"])
@@ -36,6 +36,12 @@ def own_environment() -> Environment:
     if not (found := _environment_at(Path(sys.prefix), Path(sys.executable))):
         raise SandboxError(f"The Python at {sys.prefix} has an unusual layout. Give the project a virtual environment.")
     return found
+
+
+def base_environment() -> Environment:
+    """The interpreter that runs nova-ray, without nova-ray's virtual environment."""
+    python = Path(sys.executable).resolve()
+    return _environment_at(Path(sys.base_prefix).resolve(), python) or Environment(str(python), ())
 
 
 def _environment_at(prefix: Path, python: Path | None = None) -> Environment | None:

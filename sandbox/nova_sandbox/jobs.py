@@ -1,5 +1,6 @@
 """What a sandbox is asked to run, and what it answers."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -43,18 +44,19 @@ class Environment:
     mounts: tuple[str, ...]
     programs: tuple[str, ...] = ()
     """More folders for PATH."""
+    built: tuple[str, ...] = ()
+    """Folders that a set-up command made. They are shown in the workspace, under their own names."""
 
 
 @dataclass(frozen=True)
 class Job:
     """A program and the files that it finds in its working folder.
 
-    `args` is the source for the program `python`, one test command for `shell`, and otherwise a command line.
-    `files` are laid over the
-    workspace archive, if there is one.
+    `args` is the source for `python` and `javascript`, one shell command for `shell` and `setup`, and otherwise
+    a command line. `files` are laid over the workspace archive, if there is one.
     """
 
-    program: Literal["python", "pytest", "unittest", "shell", "command"]
+    program: Literal["python", "javascript", "pytest", "unittest", "shell", "command", "setup"]
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
@@ -65,6 +67,16 @@ class Job:
     """For a native tier. By default, the interpreter that runs nova-ray."""
     folder: str = "/nova/work"
     """Where a native tier shows the workspace. At the project's own path, an editable install leads to it."""
+    setup: str = ""
+    """A command that builds the environment from the archive, with the network. Whoever sets this approves it."""
+    only: tuple[str, ...] = ()
+    """For pytest and unittest: the tests to run, by the names in their events. By default, all."""
+    warm: bool = False
+    """For pytest and unittest in Linux's process tier: jobs of one archive may take turns in one sandbox.
+
+    Their `files` must not change the runner's configuration. Such a run is quick but not sealed: confirm a pass
+    in a fresh sandbox.
+    """
 
 
 @dataclass(frozen=True)
@@ -86,3 +98,14 @@ class Execution:
     @property
     def timed_out(self) -> bool:
         return self.limit == "time"
+
+
+@dataclass
+class Usage:
+    """What one tier of a sandbox has done."""
+
+    running: int = 0
+    jobs: int = 0
+    seconds: float = 0
+    limits: Counter[str] = field(default_factory=Counter)
+    """How many jobs each limit has ended."""

@@ -52,7 +52,7 @@ def describe(job: Job, tier: str, mounts: Sequence[str], agent: str) -> dict[str
         "network": job.network,
         "home": os.path.expanduser("~"),
     }
-    command = list(job.args) if job.program != "python" else []
+    command = list(job.args) if job.program not in ("python", "javascript") else []
     return facts | {
         "args": command,
         "env": [*job.env],

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError
-from pathlib import Path
 from typing import Any
 
 from nova_sandbox.jobs import Execution, SandboxError
@@ -17,31 +16,31 @@ Launcher = subprocess.Popen[bytes]
 
 
 class LauncherPool:
-    def __init__(self, image: Path | None) -> None:
-        """With an `image` the launchers run the WASI guest, and otherwise native commands."""
-        self._image = [image] if image else []
-        self._idle: list[Launcher] = []
+    def __init__(self, *runner: str) -> None:
+        """`runner` is a module that has a `Runner`, then its arguments. With none, jobs are native commands."""
+        self._runner = runner
+        self._idle: dict[str, Launcher] = {}  # by their last workspace, in which a sandbox may still be warm
+        self._lock = threading.Lock()
 
     def run(self, order: dict[str, Any], cancel: threading.Event) -> Execution:
-        try:
-            launcher = self._idle.pop()
-        except IndexError:
-            launcher = self._start()
+        with self._lock:
+            launcher = self._idle.pop(order["scratch"], None) or (self._idle.popitem()[1] if self._idle else None)
+        launcher = launcher or self._start()
         try:
             answer = _exchange(launcher, order, cancel)
         except BaseException:
             _stop(launcher)
             raise
-        self._idle.append(launcher)
+        self._idle[order["scratch"]] = launcher
         return Execution(events=_parse_events(answer.pop("events")), **answer)
 
     def close(self) -> None:
         while self._idle:
-            _stop(self._idle.pop())
+            _stop(self._idle.popitem()[1])
 
     def _start(self) -> Launcher:
         return subprocess.Popen(
-            [sys.executable, "-m", "nova_sandbox.launcher", *self._image],
+            [sys.executable, "-m", "nova_sandbox.launcher", *self._runner],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PYTHONPATH": os.environ.get("PYTHONPATH", ""), "PYTHONSAFEPATH": "1"},

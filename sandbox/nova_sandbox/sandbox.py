@@ -1,23 +1,30 @@
 """The one interface through which untrusted code runs."""
 
+import collections
+import copy
 import dataclasses
-import os
+import re
+import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from nova_sandbox.canary import prove_isolation
-from nova_sandbox.environment import find_environment
-from nova_sandbox.jobs import TIERS, Denied, Execution, Job, Limits, SandboxError
-from nova_sandbox.native import bubblewrap, gvisor
-from nova_sandbox.native.view import environment_of
+from nova_sandbox.environment import find_environment, with_node
+from nova_sandbox.jobs import TIERS, Denied, Execution, Job, Limits, SandboxError, Usage
+from nova_sandbox.native import bubblewrap, gvisor, seatbelt
+from nova_sandbox.native.view import environment_of, mount_points
 from nova_sandbox.policy import POLICY_FOLDER, Policy, Rules, describe, read_rules
 from nova_sandbox.pool import LauncherPool
+from nova_sandbox.provision import provide, setup_job
 from nova_sandbox.wasi.image import ensure_image
 from nova_sandbox.workspace import Workspaces
 
-COMMANDS = {"process": bubblewrap.command, "gvisor": gvisor.command}
+COMMANDS = {"process": (seatbelt if sys.platform == "darwin" else bubblewrap).command, "gvisor": gvisor.command}
+NEEDS_NODE = re.compile(
+    r"""\b(async|Promise|fetch)\b|\brequire\(|\b(process|Buffer|module)\.\w|\b(from|import)\s*\(?["'][^.]"""
+)
 
 
 class RunOptions(TypedDict, total=False):
@@ -39,7 +46,9 @@ class Sandbox:
         self._rules = read_rules(Path(project, POLICY_FOLDER)) if project else ()
         self._environment = find_environment(Path(project)) if project else None
         self._policy, self._workspaces = Policy(), Workspaces()
-        self._pools: dict[str, LauncherPool] = {}
+        self._pools = {"javascript": LauncherPool("nova_sandbox.wasi.javascript")}
+        self._usage: dict[str, Usage] = collections.defaultdict(Usage)
+        self._counting = threading.Lock()
         self._problems: dict[str, str] = {}
         self._starting = {name: threading.Lock() for name in TIERS}
         if tier != "auto" and (problem := self.problem_with(tier)):
@@ -48,6 +57,10 @@ class Sandbox:
 
     def run_python(self, source: str, **options: Unpack[RunOptions]) -> Execution:
         return self.run(self._job("python", [source], options), rules=self._rules)
+
+    def run_javascript(self, source: str, **options: Unpack[RunOptions]) -> Execution:
+        """An ES module: on QuickJS in the wasi tier, and on Node.js in the others."""
+        return self.run(self._job("javascript", [source], options), rules=self._rules)
 
     def run_command(self, argv: Sequence[str], **options: Unpack[RunOptions]) -> Execution:
         """Any program that is installed under /usr or is among `files`. No shell is involved unless it is one."""
@@ -74,14 +87,18 @@ class Sandbox:
             except SandboxError as refusal:
                 refusals[candidate] = refusal
             else:
-                return self._run(dataclasses.replace(job, tier=candidate), archive, cancel)
+                return self._counted(
+                    self._ready(dataclasses.replace(job, tier=candidate), archive, cancel), archive, cancel
+                )
         kind = Denied if any(isinstance(refusal, Denied) for refusal in refusals.values()) else SandboxError
         raise kind(" ".join(dict.fromkeys(map(str, refusals.values()))))
 
     def check(self, job: Job, rules: Rules = (), agent: str = "") -> None:
         """Raise unless the job's tier can run it, works here, and is allowed to."""
-        if job.tier == "wasi" and (job.program in ("shell", "command") or job.network):
-            raise SandboxError("The wasi tier runs only Python, with no network.")
+        if job.tier == "wasi" and (job.program in ("shell", "command", "setup") or job.network or job.setup):
+            raise SandboxError("The wasi tier runs only Python and JavaScript, with no network or set-up command.")
+        if job.setup:
+            self.check(setup_job(job), rules, agent)
         mounts = () if job.tier == "wasi" else environment_of(job).mounts
         if denials := self._policy.denials(describe(job, job.tier, mounts, agent), rules):
             raise Denied(f"Policy denies this: {'; '.join(denials)}.")
@@ -93,16 +110,24 @@ class Sandbox:
         with self._starting[tier]:
             if tier not in self._problems:
                 try:
-                    self._pools[tier] = LauncherPool(ensure_image() if tier == "wasi" else None)
+                    self._pools[tier] = LauncherPool(
+                        *(["nova_sandbox.wasi.runner", str(ensure_image())] if tier == "wasi" else [])
+                    )
                     prove_isolation(tier, self._run)
                     self._problems[tier] = ""
                 except SandboxError as error:
                     self._problems[tier] = str(error)
             return self._problems[tier]
 
+    def usage(self) -> dict[str, Usage]:
+        """What each tier has run so far."""
+        with self._counting:
+            return copy.deepcopy(dict(self._usage))
+
     def _order_for(self, job: Job) -> Sequence[str]:
-        """A project's packages are out of the WASI guest's reach."""
-        return (*TIERS[1:], TIERS[0]) if job.environment else TIERS
+        """wasi lacks a project's packages, the modules of Node.js, and its report of unhandled rejections."""
+        native_first = NEEDS_NODE.search(job.args[0]) if job.program == "javascript" else job.environment
+        return (*TIERS[1:], TIERS[0]) if native_first else TIERS
 
     def _job(self, program: Any, args: Sequence[str], options: RunOptions) -> Job:
         timeout = options.get("timeout")
@@ -114,25 +139,57 @@ class Sandbox:
             program, tuple(args), env, files, limits, self._tier, options.get("network", False), self._environment
         )
 
-    def _run(self, job: Job, archive: Path | None = None, cancel: threading.Event | None = None) -> Execution:
-        mounts = () if job.tier == "wasi" else environment_of(job).mounts
-        inside = {
-            os.path.relpath(path, job.folder): os.path.isdir(path)
-            for path in mounts
-            if Path(path).is_relative_to(job.folder)
-        }
-        with self._workspaces.lend(archive, job.files, inside) as workspace:
+    def _ready(self, job: Job, archive: Path | None, cancel: threading.Event | None) -> Job:
+        """The job as its tier runs it."""
+        if job.setup:
+            built = provide(job, archive, lambda setup, keep: self._run(setup, archive, cancel, keep))
+            job = dataclasses.replace(job, environment=built)
+        if job.program == "javascript" and job.tier != "wasi":
+            files = job.files | {"main.mjs": job.args[0].encode(errors="replace")}
+            environment = with_node(job.environment, None)
+            job = dataclasses.replace(
+                job, program="command", args=("node", "main.mjs"), files=files, environment=environment
+            )
+        can_be_warm = job.tier == "process" and sys.platform == "linux" and job.program in ("pytest", "unittest")
+        return dataclasses.replace(job, warm=job.warm and can_be_warm)
+
+    def _counted(self, job: Job, archive: Path | None, cancel: threading.Event | None) -> Execution:
+        with self._counting:
+            (usage := self._usage[job.tier]).running += 1
+        try:
+            done = self._run(job, archive, cancel)
+        finally:
+            with self._counting:
+                usage.running -= 1
+        with self._counting:
+            usage.jobs, usage.seconds = usage.jobs + 1, usage.seconds + done.seconds
+            usage.limits.update(filter(None, [done.limit]))
+        return done
+
+    def _run(
+        self,
+        job: Job,
+        archive: Path | None = None,
+        cancel: threading.Event | None = None,
+        keep: Callable[[Path], None] | None = None,
+    ) -> Execution:
+        """With `keep`, that takes what it wants from the working folder, and no files are returned."""
+        with self._workspaces.lend(archive, job.files, {} if job.tier == "wasi" else mount_points(job)) as workspace:
             order = {
                 "tier": job.tier,
                 "scratch": str(workspace.folder),
                 "limits": vars(job.limits),
                 "disk_before": workspace.size,
+                "warm": job.warm,
             }
             if job.tier == "wasi":
-                order["guest"] = {"program": job.program, "args": job.args, "env": job.env}
+                order["guest"] = {"program": job.program, "args": job.args, "env": job.env, "only": job.only}
             else:
                 order["argv"] = COMMANDS[job.tier](job, workspace.folder)
-            done = self._pools[job.tier].run(order, cancel or threading.Event())
+            done = self._pools.get(job.program, self._pools[job.tier]).run(order, cancel or threading.Event())
+            if keep:
+                keep(workspace.folder / "work")
+                return done
             touched, files = workspace.changes(job.limits.disk_bytes)
             return dataclasses.replace(
                 done, tier=job.tier, touched=touched, files={} if done.limit == "disk" else files

@@ -11,6 +11,7 @@ import psutil
 from nova_sandbox.jobs import Limit
 
 OWN_PROCESSES = {"wasi": 0, "process": 2, "gvisor": 8}
+SHARE = "pss" if psutil.LINUX else "uss"
 BLOCK = 4096  # what even an empty file is charged
 
 
@@ -18,6 +19,7 @@ class Watchdog:
     def __init__(self, pid: int, order: dict[str, Any]) -> None:
         self._pid, self._order, self._limits = pid, order, order["limits"]
         self._next_disk_check = 0.0
+        self._cpu_before: float | None = None if order["warm"] else 0
 
     def passed(self) -> Limit | None:
         try:
@@ -25,13 +27,20 @@ class Watchdog:
             processes = [root] if self._order["tier"] == "wasi" else [root, *root.children(recursive=True)]
         except psutil.Error:
             return None
-        if len(processes) > self._limits["processes"] + OWN_PROCESSES[self._order["tier"]]:
+        if len(processes) > self._limits["processes"] + OWN_PROCESSES[self._order["tier"]] + self._order["warm"]:
             return "processes"
-        if _total(processes, lambda process: sum(process.cpu_times()[:4])) > self._limits["cpu_seconds"]:
+        cpu = _total(processes, lambda process: sum(process.cpu_times()[:4]))
+        if self._cpu_before is None:  # a warm sandbox has the time of earlier jobs on its account
+            self._cpu_before = cpu
+        if cpu - self._cpu_before > self._limits["cpu_seconds"]:
             return "cpu"
         # Shared pages count for each process in the quick measure, and once in the slow one.
-        measures = (lambda process: process.memory_info().rss, lambda process: process.memory_full_info().pss)
-        if self._order["tier"] != "wasi" and all(_total(processes, m) > self._limits["memory_bytes"] for m in measures):
+        measures = (
+            lambda process: process.memory_info().rss,
+            lambda process: getattr(process.memory_full_info(), SHARE),
+        )
+        capped = self._order.get("guest", {}).get("program") in ("python", "pytest", "unittest")  # by wasmtime
+        if not capped and all(_total(processes, m) > self._limits["memory_bytes"] for m in measures):
             return "memory"
         if (now := time.monotonic()) < self._next_disk_check:
             return None

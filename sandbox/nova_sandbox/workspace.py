@@ -16,18 +16,24 @@ from nova_sandbox.watchdog import BLOCK
 
 MAX_SPARE = 8
 
-Stamp = tuple[int, int, int, bool] | None
-"""Inode, size, ctime, and whether it is a regular file. None for a folder."""
+LASTING = ("work", "tmp", "events")  # a warm sandbox has them mounted
+
+Stamp = tuple[int, int, int, int]
+"""Inode, size, ctime and mode. A folder, whose name ends with a slash, has only the first and the last."""
 
 
 class Workspace:
     """`work` holds the project's files, and `tmp` starts empty."""
 
-    def __init__(self, archive: Path | None) -> None:
-        self.archive = archive
-        self.folder = Path(tempfile.mkdtemp(prefix="nova-job-"))
+    def __init__(self, archive: Path | None, mount_points: dict[str, bool]) -> None:
+        """`mount_points` says for each whether it is a folder."""
+        self.origin = archive, mount_points
+        self.folder = Path(tempfile.mkdtemp(prefix="nova-job-")).resolve()
         self._work = self.folder / "work"
         _make_folder(self._work)
+        _make_folder(self.folder / "tmp")
+        os.mkfifo(self.folder / "events")
+        (self.folder / "events").chmod(0o666)
         if archive:
             with zipfile.ZipFile(archive) as source:
                 for entry in source.infolist():
@@ -35,49 +41,60 @@ class Workspace:
                         self._write(
                             entry.filename, source.read(entry), executable=bool(entry.external_attr >> 16 & 0o100)
                         )
+        for name, is_folder in mount_points.items():
+            if not (path := self.folder / name).exists():
+                _make_folder(path if is_folder else path.parent)
+                path.touch()
+        self._scaffold = set((self.folder / "tmp").rglob("*"))  # removing a mount point would undo the mount
         self._covered: dict[Path, bytes | None] = {}
         self._before: dict[str, Stamp] = {}
         self._after: dict[str, Stamp] | None = None
         self.size = 0
 
-    def prepare(self, files: dict[str, bytes], mount_points: dict[str, bool]) -> None:
-        """`mount_points` says for each whether it is a folder."""
-        _make_folder(self.folder / "tmp")
-        os.mkfifo(self.folder / "events")
-        (self.folder / "events").chmod(0o666)
-        for name, content in [*files.items(), *((name, b"") for name in mount_points)]:
+    def prepare(self, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
             path = self._path(name)
-            if name in mount_points and path.exists():
-                continue
             if path.is_dir() or any(map(Path.is_file, path.parents)):
                 raise SandboxError(f"The name {name!r} is needed for both a file and a folder. Rename one.")
             self._covered |= dict.fromkeys(reversed([parent for parent in path.parents if not parent.exists()]))
             self._covered.setdefault(path, path.read_bytes() if path.exists() else None)
-            if mount_points.get(name):
-                _make_folder(path)
-            else:
-                self._write(name, content, executable=content.startswith(b"#!") and not path.exists())
+            self._write(name, content, executable=content.startswith(b"#!") and not path.exists())
         self._before, self._after = self._scan(), None
-        self.size = sum(BLOCK + (stamp[1] if stamp else 0) for stamp in self._before.values())
+        self.size = sum(BLOCK + stamp[1] for stamp in self._before.values())
 
     def changes(self, most_bytes: int) -> tuple[list[str], dict[str, bytes]]:
         """The files that the job changed at any time, even if it put them back; and what it left in files."""
         self._after = after = self._scan()
         files = {}
         for name, stamp in after.items():
-            if stamp and stamp != self._before.get(name) and stamp[3] and (most_bytes := most_bytes - stamp[1]) >= 0:
+            if (
+                stamp != self._before.get(name)
+                and stat.S_ISREG(stamp[3])
+                and (most_bytes := most_bytes - stamp[1]) >= 0
+            ):
                 with contextlib.suppress(OSError):
                     files[name] = (self._work / name).read_bytes()
-        return sorted(name for name, stamp in self._before.items() if stamp and after.get(name) != stamp), files
+        return sorted(
+            name for name, stamp in self._before.items() if name[-1] != "/" and after.get(name) != stamp
+        ), files
 
     def restore(self) -> bool:
-        """Take the job's own files away again. Impossible once the job has changed anything."""
-        if self._after != self._before:
+        """Take away what the job brought and made. Impossible once it has changed what was there."""
+        if self._after is None or not self._before.items() <= self._after.items():
             return False
+        made = [self._work / name for name in sorted(self._after.keys() - self._before.keys(), reverse=True)]
         try:
-            for path in self.folder.iterdir():
-                if path != self._work:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+            made += [path for path in self.folder.iterdir() if path.name not in LASTING]
+            if not all(path.resolve() == path for path in self._scaffold):
+                return False
+            folders = filter(Path.is_dir, [self.folder / "tmp", *self._scaffold])
+            for path in [
+                *made,
+                *(path for folder in folders for path in folder.iterdir() if path not in self._scaffold),
+            ]:
+                shutil.rmtree(path) if stat.S_ISDIR(path.lstat().st_mode) else path.unlink()
+            for name in LASTING:
+                (self.folder / name).chmod(0o777)
             while self._covered:
                 path, content = self._covered.popitem()
                 if content is not None:
@@ -115,18 +132,12 @@ class Workspace:
             folder = folders.pop()
             with contextlib.suppress(OSError):  # nested too deep to name; its parent already shows the change
                 for entry in os.scandir(f"{self._work}/{folder}"):
-                    if entry.is_dir(follow_symlinks=False):
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
                         folders.append(f"{folder}{entry.name}/")
-                        stamps[folders[-1]] = None
-                    else:
-                        status = entry.stat(follow_symlinks=False)
-                        # A guest can set mtime, but not ctime.
-                        stamps[folder + entry.name] = (
-                            status.st_ino,
-                            status.st_size,
-                            status.st_ctime_ns,
-                            stat.S_ISREG(status.st_mode),
-                        )
+                        stamps[folders[-1]] = status.st_ino, 0, 0, status.st_mode
+                    else:  # a guest can set mtime, but not ctime
+                        stamps[folder + entry.name] = status.st_ino, status.st_size, status.st_ctime_ns, status.st_mode
         return stamps
 
 
@@ -147,12 +158,12 @@ class Workspaces:
     def lend(self, archive: Path | None, files: dict[str, bytes], mount_points: dict[str, bool]) -> Iterator[Workspace]:
         """An archive's content must not change while its path is in use."""
         with self._lock:
-            if workspace := next((spare for spare in self._spare if spare.archive == archive), None):
+            if workspace := next((spare for spare in self._spare if spare.origin == (archive, mount_points)), None):
                 self._spare.remove(workspace)
-        workspace = workspace or Workspace(archive)
+        workspace = workspace or Workspace(archive, mount_points)
         reusable = False
         try:
-            workspace.prepare(files, mount_points)
+            workspace.prepare(files)
             yield workspace
             reusable = bool(archive) and workspace.restore()
         finally:

@@ -199,6 +199,20 @@ def test_a_change_that_passes_only_in_wasi_is_not_verified(nova, server, repo):
     assert result["tests"]["unfixed"] == ["test_calc.py::test_add"]
 
 
+def test_a_build_runs_on_wasi_alone(nova, server, repo):
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--tier", "wasi")
+    assert (result["status"], result["sandbox"]["python"]) == ("verified", "CPython for WASI")
+
+
+def test_only_a_finalist_runs_the_whole_suite_and_it_still_has_to_pass(nova, server, repo):
+    model = server.model([WRONG, f"{FIX}\n```python\ndef double(a):\n    return a\n```", WRONG])
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1, code=1)
+    assert "assert 2 == 4" in model.prompts[2]
+    runs = [str(record.data) for record in read(next(nova.home.glob("runs/*"))) if "swarm#1:sandbox" in record.key]
+    assert "test_double" not in runs[0]
+    assert result["status"] == "unverified"
+
+
 def test_a_denial_gives_its_reason_and_is_journaled(nova, server, repo):
     rule = 'package nova.sandbox\nimport rego.v1\ndeny contains "MARS may not" if input.agent == "MARS"'
     write(repo, {".nova/policy/agents.rego": rule})

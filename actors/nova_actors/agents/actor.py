@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from nova_actors.line import Line, line_to
 from nova_actors.remote import Actor, Remote
 from nova_actors.sandbox_host import SandboxHost
 
@@ -31,8 +32,8 @@ class Roster:
             self._started[name] = Remote.start(AgentActor, name, name, scheduling_strategy="SPREAD")
         return self._started[name]
 
-    def sandbox(self) -> Remote:
+    def sandbox(self) -> Line:
         name = "nova.sandbox"
         if name not in self._started:
             self._started[name] = Remote.start(SandboxHost, name, resources={"sandbox": 1})
-        return self._started[name]
+        return line_to(self._started[name])

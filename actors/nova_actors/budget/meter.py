@@ -4,7 +4,6 @@ import asyncio
 import bisect
 import collections
 import contextlib
-import dataclasses
 import functools
 import math
 import sqlite3
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.book import Book, Entry, day_of
+from nova_actors.budget.caller import Caller
 from nova_actors.budget.ledger import RUN, UNITS, Account
 from nova_actors.errors import Halt, OverLimit, UsageError
 from nova_actors.journal.recorder import Recorder
@@ -25,25 +25,6 @@ from nova_actors.models.spec import ModelSpec
 POLL_SECONDS = 0.05  # for what other processes settle, and for time to pass
 SMALLEST_REPLY = 256
 LEVELS = {"critical": 0.9, "warning": 0.75}
-
-
-@dataclass(frozen=True)
-class Caller:
-    """Who is asking, and so which ceilings apply beneath the run's."""
-
-    agent: Agent | None = None
-    accounts: tuple[Account, ...] = ()
-    sampling: bool = False
-    """Whether this is one of a swarm's attempts, which are meant to differ."""
-
-    @property
-    def name(self) -> str:
-        return self.agent.name if self.agent else ""
-
-    def under(self, *accounts: Account) -> "Caller":
-        """An account that is entered twice keeps its outer ceilings, and is charged once."""
-        named = {account.name: account for account in (*accounts, *self.accounts)}
-        return dataclasses.replace(self, accounts=tuple(named.values()))
 
 
 @dataclass(frozen=True)

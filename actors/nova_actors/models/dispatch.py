@@ -8,7 +8,8 @@ import random
 from collections.abc import Callable
 
 from nova_actors.budget.book import Book
-from nova_actors.budget.meter import Caller, Hold, Meter
+from nova_actors.budget.caller import Caller
+from nova_actors.budget.meter import Hold, Meter
 from nova_actors.errors import ActorLost, ModelError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.store import Store

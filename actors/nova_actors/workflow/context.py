@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
 from nova_actors.agents.definition import Agent
+from nova_actors.budget.caller import Caller
 from nova_actors.budget.ledger import Account
-from nova_actors.budget.meter import Caller
 from nova_actors.errors import BadOutput, Rejected, UsageError
 from nova_actors.journal.values import digest
+from nova_actors.line import line_to
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.conversation import AskOptions, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
@@ -44,7 +45,7 @@ class Link:
     async def call(self, method: str, *args: Any) -> Any:
         if self.effects:
             return await getattr(self.effects, method)(*args)
-        return await self.owner.call("effect", self.name, method, *args)
+        return await line_to(self.owner).call("effect", self.name, method, *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Link, (self.run_id, self.name, self.workspace, self.owner)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_actors.agents.actor import Roster
-from nova_actors.budget.meter import Caller
+from nova_actors.budget.caller import Caller
 from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
@@ -45,6 +45,7 @@ class Effects:
         self._flights: dict[str, dict[str, Flight]] = {}  # by open step, then by key
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
         self._unclaimed: dict[str, set[str]] = {}
+        self._shipping = asyncio.Lock()
 
     def open_step(self, step: str) -> None:
         self._flights[step], self._closed[step] = {}, []
@@ -177,7 +178,9 @@ class Effects:
     async def _run_in_sandbox(self, key: str, job: Job, workspace: str | None, agent: str) -> Execution:
         host = self._roster.sandbox()
         if workspace and not await host.call("has", workspace):
-            await host.call("keep", workspace, await self.load(workspace))
+            async with self._shipping:
+                if not await host.call("has", workspace):
+                    await host.call("keep", workspace, await self.load(workspace))
         try:
             done: Execution = await host.call("run", job, workspace, self._rules, agent)
         except PolicyDenied as denial:

@@ -21,9 +21,10 @@ from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json, Record
 from nova_actors.journal.store import CANCEL_REQUEST, Store
 from nova_actors.journal.values import Values, digest
+from nova_actors.line import Listening
 from nova_actors.models.dispatch import Traffic
 from nova_actors.models.settings import ModelSettings
-from nova_actors.remote import Actor, Remote
+from nova_actors.remote import Remote
 from nova_actors.workflow.context import Link
 from nova_actors.workflow.effects import Effects
 from nova_actors.workflow.fingerprint import describe_changes
@@ -44,7 +45,9 @@ class OwnedRun:
     task: asyncio.Task[Any]
 
 
-class Owner(Actor):
+class Owner(Listening):
+    finishes_calls = True  # a reply that is paid for is journaled, whatever became of the worker that asked
+
     def __init__(self, name: str, store: Store, gateway: Remote) -> None:
         self._store, self._roster = store, Roster(Traffic(store, gateway))
         self._values = Values(store.blobs)
@@ -65,6 +68,9 @@ class Owner(Actor):
         self._roster.sandbox()
         for name in agents:
             self._roster.agent(name)
+
+    async def sandbox_usage(self) -> Any:
+        return await self._roster.sandbox().call("usage")
 
     async def start(
         self, run_id: str, flow: Workflow[Any], initial: Any, settings: Json, models: ModelSettings

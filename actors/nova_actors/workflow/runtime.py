@@ -27,6 +27,7 @@ from nova_actors.workflow.owner import NAME, Owner
 from nova_actors.workflow.replay import Replay
 from nova_actors.workflow.routes import Routes
 from nova_cluster.local import LocalRay
+from nova_sandbox.jobs import Usage
 
 if TYPE_CHECKING:
     from ray.dag import DAGNode
@@ -140,6 +141,11 @@ class Runtime:
         """Start the model, the sandbox host and these agents' actors ahead of their first use."""
         self._gateway.send("open", ModelSpec.parse(model))
         self._owner.send("warm", agents)
+
+    def sandbox_usage(self) -> dict[str, Usage]:
+        """What the sandbox host has run so far, by tier."""
+        usage: dict[str, Usage] = self._owner.get(self._owner.send("sandbox_usage"))
+        return usage
 
     def close(self) -> None:
         """Interrupt the runs that are still going, and stop the Ray that `connect` started."""

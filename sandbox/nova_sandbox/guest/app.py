@@ -75,7 +75,7 @@ class WitWorld:
             if order["program"] == "python":
                 return run_source(order["args"][0])
             project.install_metadata()
-            code = runners.run_tests(order["program"], order["args"])
+            code = runners.run_tests(order["program"], order["args"], order["only"])
             channel.report("finished", patched=SEAL.broken())
             return code
         except BaseException as error:

@@ -26,7 +26,7 @@ export default async function* (events) {
       const detail = isFile ? stderr.get(file) : (error?.cause?.stack ?? error?.message);
       const text = String(detail ?? "").replaceAll("file://", "").replaceAll(`${root}/`, "").slice(0, 4000);
       const event = { event: "outcome", at: process.uptime() + 1e-6, test, outcome, detail: text };
-      appendFileSync("/nova/events", `${JSON.stringify(event)}\n`);
+      appendFileSync(process.env.NOVA_EVENTS, `${JSON.stringify(event)}\n`);
     }
   }
 }

@@ -8,7 +8,8 @@ import os
 import re
 import sys
 import unittest
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -17,13 +18,14 @@ from .channel import report
 
 IN_WASI = sys.platform == "wasi"
 DETAIL_CHARS = 4000
+TMP = os.environ.get("TMPDIR", "/tmp")
 PYTEST_FLAGS = (
     *(
         "--capture=sys" if IN_WASI else "--capture=fd",
         "--color=no",
         "--tb=short",
-        "--log-file=/tmp/pytest.log",
-        "--basetemp=/tmp/pytest",
+        f"--log-file={TMP}/pytest.log",
+        f"--basetemp={TMP}/pytest",
     ),
     *("-p", "no:faulthandler", "-p", "no:cacheprovider"),
     *("-p", "no:xdist", "-p", "no:xdist.looponfail", "-p", "no:pytest_cov"),
@@ -98,6 +100,21 @@ class PytestPlugin:
             report_outcome(self.names.get(report.nodeid, report.nodeid), outcome, report.longreprtext)
 
 
+class Selection:
+    """Runs only these tests or files, with all of their parameters, and imports no other test file."""
+
+    def __init__(self, only: Sequence[str]) -> None:
+        self._names = {name.partition("[")[0] for name in only}
+        self._files = {name.partition("::")[0] for name in only}
+
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        unwanted = os.path.relpath(collection_path, config.rootpath) not in self._files
+        return (unwanted and collection_path.is_file()) or None
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        items[:] = [item for item in items if {item.nodeid.partition(mark)[0] for mark in ("[", "::")} & self._names]
+
+
 class UnittestResult(unittest.TextTestResult):
     def addSuccess(self, test: unittest.TestCase) -> None:
         report_outcome(test.id(), "passed")
@@ -132,8 +149,13 @@ class UnittestResult(unittest.TextTestResult):
 class UnittestRunner(unittest.TextTestRunner):
     resultclass: Any = UnittestResult
 
+    def __init__(self, only: Sequence[str]) -> None:
+        super().__init__(warnings="default")
+        self._only = tuple(f"{name}." for name in only)
+
     def run(self, test: Any) -> Any:
-        self.failfast = False
+        if self._only:
+            test = unittest.TestSuite(case for case in _cases(test) if f"{_name(case)}.".startswith(self._only))
         modules = {case.id(): sys.modules.get(type(case).__module__) for case in _cases(test)}
         files = {name: getattr(module, "__file__", None) or "" for name, module in modules.items()}
         report(
@@ -169,9 +191,10 @@ def _cases(suite: Any) -> Iterator[unittest.TestCase]:
         yield suite
 
 
-def run_tests(program: str, args: list[str]) -> int:
+def run_tests(program: str, args: list[str], only: Sequence[str], plugins: Sequence[object] = ()) -> int:
     report("started")
     if program == "pytest":
-        return int(pytest.main([*args, *PYTEST_FLAGS], plugins=[PytestPlugin()]))
-    done = unittest.main(module=None, argv=["unittest", *args], testRunner=UnittestRunner, exit=False)
+        selection = [Selection(only)] if only else []
+        return int(pytest.main([*args, *PYTEST_FLAGS], plugins=[PytestPlugin(), *selection, *plugins]))
+    done = unittest.main(module=None, argv=["unittest", *args], testRunner=UnittestRunner(only), exit=False)
     return 0 if done.result.wasSuccessful() else 1

@@ -4,10 +4,10 @@ import os
 import subprocess
 from xml.etree import ElementTree
 
-from .runners import report_outcome, root
+from .runners import TMP, report_outcome, root
 
 PLACEHOLDER = "{junit}"
-REPORT = "/tmp/nova-junit.xml"
+REPORT = f"{TMP}/nova-junit.xml"
 NODE_REPORTER = os.path.join(os.path.dirname(__file__), "node-reporter.mjs")
 
 

@@ -14,7 +14,16 @@ from nova_sandbox.native.view import NOBODY, view_of
 
 REFUSED_CALLS = (
     *("unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "move_mount", "fsopen", "fsmount"),
-    *("ptrace", "process_vm_readv", "process_vm_writev", "bpf", "perf_event_open", "userfaultfd", "io_uring_setup"),
+    *(
+        "ptrace",
+        "pidfd_getfd",
+        "process_vm_readv",
+        "process_vm_writev",
+        "bpf",
+        "perf_event_open",
+        "userfaultfd",
+        "io_uring_setup",
+    ),
     *("keyctl", "add_key", "request_key", "open_by_handle_at", "init_module", "finit_module", "kexec_load", "syslog"),
 )
 CLONE_NEWUSER = 0x10000000

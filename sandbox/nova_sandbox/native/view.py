@@ -4,19 +4,20 @@ import functools
 import importlib.util
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from nova_sandbox.environment import own_environment
 from nova_sandbox.jobs import Environment, Job
+from nova_sandbox.provision import shell_script
 from nova_sandbox.wasi.image import BUNDLED, GUEST
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
 FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 NOBODY = 65534
-EVENTS = "/nova/events"
 # Last on the path: an environment's own pytest comes first.
-ENTRY = "import sys; sys.path.append('/nova/lib'); from nova_guest import native; native.main()"
+ENTRY = "import sys; sys.path.append({!r}); from nova_guest import native; native.main()"
 
 
 @dataclass(frozen=True)
@@ -40,38 +41,59 @@ def environment_of(job: Job) -> Environment:
 _own_environment = functools.cache(own_environment)
 
 
-def view_of(job: Job, scratch: Path) -> View:
-    environment = environment_of(job)
-    (scratch / "passwd").write_text(f"sandbox:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n")
-    (scratch / "hosts").write_text("127.0.0.1 localhost sandbox\n")
-    for name in ("passwd", "hosts"):
+def mount_points(job: Job) -> dict[str, bool]:
+    """The places under `work` and `tmp` at which something else is shown, and whether each is a folder."""
+    environment, points = environment_of(job), {}
+    for path in [job.folder, *environment.mounts]:
+        for name, top in (("tmp", "/tmp"), ("work", job.folder)):
+            if Path(top) in Path(path).parents:
+                points[f"{name}/{os.path.relpath(path, top)}"] = not os.path.isfile(path)
+    points |= {f"work/{os.path.basename(path)}": True for path in environment.built}
+    return {} if sys.platform == "darwin" else points
+
+
+def view_of(job: Job, scratch: Path, root: str = "", folder: str = "") -> View:
+    """`root` and `folder` are for a tier that cannot mount: where /nova and /tmp are, and the workspace."""
+    environment, folder, nova, tmp = environment_of(job), folder or job.folder, f"{root}/nova", f"{root}/tmp"
+
+    def file(name: str, target: str, text: str) -> Mount:
+        (scratch / name).write_bytes(text.encode(errors="replace"))
         (scratch / name).chmod(0o644)
+        return Mount(str(scratch / name), target)
+
     mounts = [Mount(path, path) for path in SYSTEM if os.path.exists(path)]
-    mounts += [Mount(str(scratch / name), f"/etc/{name}") for name in ("passwd", "hosts")]
+    mounts.append(file("passwd", "/etc/passwd", f"sandbox:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n"))
+    mounts.append(file("hosts", "/etc/hosts", "127.0.0.1 localhost sandbox\n"))
     mounts += [Mount(path, path) for path in FOR_NETWORK if job.network and os.path.exists(path)]
-    mounts += [Mount(str(scratch / name), target, True) for name, target in [("tmp", "/tmp"), ("work", job.folder)]]
+    mounts += [Mount(str(scratch / name), target, True) for name, target in [("tmp", tmp), ("work", folder)]]
     mounts += [Mount(path, path) for path in environment.mounts]
-    path = ":".join([*environment.programs, os.path.dirname(environment.python), "/usr/local/bin", "/usr/bin", "/bin"])
-    env = {"PATH": path, "HOME": "/tmp", "USER": "sandbox", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"} | job.env
+    mounts += [Mount(path, f"{folder}/{os.path.basename(path)}") for path in environment.built]
+    python = environment.python.replace(job.folder, folder) if environment.built else environment.python
+    path = ":".join([*environment.programs, os.path.dirname(python), "/usr/local/bin", "/usr/bin", "/bin"])
+    env = {"PATH": path, "HOME": tmp, "TMPDIR": tmp, "USER": "sandbox", "LANG": "C.UTF-8"}
+    if job.program == "setup":
+        return View(mounts, ["sh", "-c", shell_script(job)], env)
+    env |= {"PYTHONDONTWRITEBYTECODE": "1"} | job.env
     if job.program == "command":
         return View(mounts, list(job.args), env)
     if job.program == "python":
-        (scratch / "main.py").write_bytes(job.args[0].encode(errors="replace"))
-        (scratch / "main.py").chmod(0o644)
-        mounts.append(Mount(str(scratch / "main.py"), "/nova/main.py"))
-        return View(mounts, [environment.python, "-u", "/nova/main.py"], {"PYTHONPATH": job.folder} | env)
+        mounts.append(file("main.py", f"{nova}/main.py", job.args[0]))
+        return View(mounts, [python, "-u", f"{nova}/main.py"], {"PYTHONPATH": folder} | env)
     if not job.environment:
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # the plug-ins beside nova-ray are not the project's
-    mounts += [Mount(str(scratch / "events"), EVENTS, True), *_test_library()]
-    return View(mounts, [environment.python, "-I", "-B", "-u", "-c", ENTRY, json.dumps([job.program, job.args])], env)
+    mounts.append(Mount(str(scratch / "events"), f"{nova}/events", True))
+    mounts += [Mount(source, f"{nova}/lib/{name}") for name, source in _test_library().items()]
+    order = json.dumps({"program": job.program, "args": job.args, "only": job.only, "warm": job.warm})
+    argv = [python, "-I", "-B", "-u", "-c", ENTRY.format(f"{nova}/lib"), order]
+    return View(mounts, argv, env | {"NOVA_EVENTS": f"{nova}/events"})
 
 
 @functools.cache
-def _test_library() -> list[Mount]:
-    mounts = [Mount(str(GUEST), "/nova/lib/nova_guest")]
+def _test_library() -> dict[str, str]:
+    sources = {"nova_guest": str(GUEST)}
     for name in BUNDLED:
         spec = importlib.util.find_spec(name)
         assert spec and spec.origin
         source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-        mounts.append(Mount(str(source), f"/nova/lib/{source.name}"))
-    return mounts
+        sources[source.name] = str(source)
+    return sources
