@@ -13,7 +13,8 @@ from bench import Row, at_most
 from nova_sandbox.jobs import Job
 from nova_sandbox.policy import Policy, describe
 
-STARTS = {"wasi": (25, 1200), "process": (50, 700), "gvisor": (400, 100)}  # the target in ms, and how many runs
+# The target in ms, and how many runs.
+STARTS = {"wasi": (25, 1200), "process": (50, 700), "gvisor": (400, 100), "vm": (500, 100)}
 
 
 def p95_ms(action, count):

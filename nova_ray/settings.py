@@ -22,7 +22,7 @@ class Settings(ModelSettings):
     attempts: int = Field(4, ge=1, le=10_000)
     rounds: int = Field(3, ge=1, le=20)
     timeout: float | None = Field(None, gt=0, le=86_400)
-    tier: Literal["auto", "wasi", "process", "gvisor"] = "auto"
+    tier: Literal["auto", "wasi", "process", "gvisor", "vm"] = "auto"
     window: int | None = Field(None, ge=2048)
 
     def for_models(self) -> ModelSettings:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, project, runs, sandbox
+from nova_ray.cli import build, flows, project, runs, sandbox, vm
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -24,6 +24,7 @@ COMMANDS = (
 for command in COMMANDS:
     app.command()(command)
 app.command("exec")(sandbox.execute)
+app.add_typer(vm.app, name="vm")
 
 
 def main() -> None:

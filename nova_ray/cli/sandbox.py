@@ -22,6 +22,9 @@ def execute(
     tier: Tier = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS")] = 60,
     network: Annotated[bool, typer.Option("--network", help="Needs a grant in your own policy.")] = False,
+    vm: Annotated[
+        Path | None, typer.Option("--vm", metavar="HAC.TOML", help="Run in the VM that it describes.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a file in a sandbox. Exits with 1 if the program fails or meets a limit."""
@@ -35,7 +38,8 @@ def execute(
         project, suffix = find_project(file.parent), file.suffix.lower()
         options = RunOptions(timeout=timeout, network=network)
         try:
-            with Sandbox(load_settings(project, tier=tier).tier, project=project) as sandbox:
+            tier = load_settings(project, tier=tier or ("vm" if vm else None)).tier
+            with Sandbox(tier, project=project, vm=vm and vm.absolute()) as sandbox:
                 if suffix == ".py":
                     done = sandbox.run_python(importlib.util.decode_source(file.read_bytes()), **options)
                 elif suffix in (".js", ".mjs") and not COMMON_JS.search(source := file.read_text("utf-8-sig")):

@@ -1,11 +1,14 @@
 """What a sandbox is asked to run, and what it answers."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from nova_sandbox.vm.machine import Machine
+
 MIB = 1024 * 1024
-TIERS = ("wasi", "process", "gvisor")
+NOBODY = 65534
+TIERS = ("wasi", "process", "gvisor", "vm")
 """The fastest to start comes first."""
 
 Limit = Literal["time", "cpu", "memory", "processes", "disk", "output"]
@@ -77,6 +80,20 @@ class Job:
     Their `files` must not change the runner's configuration. Such a run is quick but not sealed: confirm a pass
     in a fresh sandbox.
     """
+    machine: Machine | None = None
+    """What a hac.toml describes. With one, the job runs in the vm tier, whichever it names."""
+
+    def on_machine(self) -> "Job":
+        """With its machine's tier, network and limits, which is what the policy has to judge."""
+        if not self.machine:
+            return self
+        config, limits = self.machine.config, {}
+        if self.network and not config.network.enabled:
+            raise SandboxError(f"The job needs the network, but network.enabled is false for the VM {config.vm.name}.")
+        for name, size in (("memory_bytes", config.resources.memory_mb), ("disk_bytes", config.resources.disk_mb)):
+            own = getattr(self.limits, name)
+            limits[name] = size * MIB if own == getattr(Limits, name) else min(own, size * MIB)
+        return replace(self, tier="vm", network=config.network.enabled, limits=replace(self.limits, **limits))
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,7 @@ def _start(order: Order, descriptors: dict[int, int], become: Become) -> NoRetur
         os._exit(code & 0xFF)
 
 
-def _execute(order: Order) -> NoReturn:
+def execute(order: Order) -> NoReturn:
     if os.path.exists(rules := os.path.join(order["scratch"], "filter")):
         os.dup2(os.open(rules, os.O_RDONLY), FILTER_DESCRIPTOR)
     os.chdir(os.path.join(order["scratch"], "work"))
@@ -147,7 +147,7 @@ def _execute(order: Order) -> NoReturn:
 
 def main(module: str = "", *args: str) -> None:
     """With a `module`, its `Runner(*args)` runs the jobs. Otherwise they are native commands."""
-    become: Become = importlib.import_module(module).Runner(*args).run if module else _execute
+    become: Become = importlib.import_module(module).Runner(*args).run if module else execute
     child = None
     for line in sys.stdin:
         order, started = json.loads(line), time.monotonic()

@@ -53,11 +53,13 @@ def describe(job: Job, tier: str, mounts: Sequence[str], agent: str) -> dict[str
         "home": os.path.expanduser("~"),
     }
     command = list(job.args) if job.program not in ("python", "javascript") else []
+    drives = [drive.path for drive in job.machine.config.drives] if job.machine else []
     return facts | {
+        **({"vm": job.machine.describe()} if job.machine else {}),
         "args": command,
         "env": [*job.env],
         "files": [*job.files],
-        "mounts": [*mounts],
+        "mounts": [*mounts, *drives],
         "limits": vars(job.limits),
     }
 

@@ -19,7 +19,7 @@ from nova_sandbox.policy import POLICY_FOLDER, Policy, Rules, describe, read_rul
 from nova_sandbox.pool import LauncherPool
 from nova_sandbox.provision import provide, setup_job
 from nova_sandbox.wasi.image import ensure_image
-from nova_sandbox.workspace import Workspaces
+from nova_sandbox.workspace import Workspace, Workspaces
 
 COMMANDS = {"process": (seatbelt if sys.platform == "darwin" else bubblewrap).command, "gvisor": gvisor.command}
 NEEDS_NODE = re.compile(
@@ -37,11 +37,26 @@ class RunOptions(TypedDict, total=False):
 class Sandbox:
     """Runs each job in a fresh instance with no network, no host files and no host environment.
 
-    With a `project`, its policies apply, and native tiers use its Python environment.
+    With a `project`, its policies apply, and native tiers use its Python environment. `vm` names a hac.toml,
+    relative to the project: jobs then run in the machine that it describes.
     """
 
-    def __init__(self, tier: str = "auto", *, limits: Limits | None = None, project: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        tier: str = "auto",
+        *,
+        limits: Limits | None = None,
+        project: str | Path | None = None,
+        vm: str | Path | None = None,
+    ) -> None:
         _check_name(tier)
+        self._machine = None
+        if vm:
+            from nova_sandbox.vm.config import load_machine
+
+            if tier not in ("auto", "vm"):
+                raise SandboxError(f"A hac.toml is for the vm tier, not for {tier}. Leave out one of the two.")
+            self._machine, tier = load_machine(vm, project), "vm"
         self._tier, self._limits = tier, limits or Limits()
         self._rules = read_rules(Path(project, POLICY_FOLDER)) if project else ()
         self._environment = find_environment(Path(project)) if project else None
@@ -78,6 +93,7 @@ class Sandbox:
         agent: str = "",
     ) -> Execution:
         """Run `job` among the files of a zip archive. Safe to call from several threads."""
+        job = job.on_machine()
         tier = self._tier if job.tier == "auto" else job.tier
         _check_name(tier)
         refusals: dict[str, SandboxError] = {}
@@ -88,13 +104,14 @@ class Sandbox:
                 refusals[candidate] = refusal
             else:
                 return self._counted(
-                    self._ready(dataclasses.replace(job, tier=candidate), archive, cancel), archive, cancel
+                    self._ready(dataclasses.replace(job, tier=candidate), archive, cancel), archive, cancel, agent
                 )
         kind = Denied if any(isinstance(refusal, Denied) for refusal in refusals.values()) else SandboxError
         raise kind(" ".join(dict.fromkeys(map(str, refusals.values()))))
 
     def check(self, job: Job, rules: Rules = (), agent: str = "") -> None:
         """Raise unless the job's tier can run it, works here, and is allowed to."""
+        job = job.on_machine()
         if job.tier == "wasi" and (job.program in ("shell", "command", "setup") or job.network or job.setup):
             raise SandboxError("The wasi tier runs only Python and JavaScript, with no network or set-up command.")
         if job.setup:
@@ -110,14 +127,22 @@ class Sandbox:
         with self._starting[tier]:
             if tier not in self._problems:
                 try:
-                    self._pools[tier] = LauncherPool(
-                        *(["nova_sandbox.wasi.runner", str(ensure_image())] if tier == "wasi" else [])
-                    )
+                    self._start(tier)
                     prove_isolation(tier, self._run)
                     self._problems[tier] = ""
                 except SandboxError as error:
                     self._problems[tier] = str(error)
             return self._problems[tier]
+
+    def _start(self, tier: str) -> None:
+        if tier == "vm":
+            from nova_sandbox.vm.tier import Machines  # its libraries would slow the start of every other tier
+
+            self._pools[tier] = LauncherPool("nova_sandbox.vm.monitor")
+            self._machines = Machines(self._pools[tier])
+        else:
+            runner = ["nova_sandbox.wasi.runner", str(ensure_image())] if tier == "wasi" else []
+            self._pools[tier] = LauncherPool(*runner)
 
     def usage(self) -> dict[str, Usage]:
         """What each tier has run so far."""
@@ -127,7 +152,7 @@ class Sandbox:
     def _order_for(self, job: Job) -> Sequence[str]:
         """wasi lacks a project's packages, the modules of Node.js, and its report of unhandled rejections."""
         native_first = NEEDS_NODE.search(job.args[0]) if job.program == "javascript" else job.environment
-        return (*TIERS[1:], TIERS[0]) if native_first else TIERS
+        return ("process", "gvisor", "wasi", "vm") if native_first else TIERS
 
     def _job(self, program: Any, args: Sequence[str], options: RunOptions) -> Job:
         timeout = options.get("timeout")
@@ -135,8 +160,9 @@ class Sandbox:
         env = {name: str(value) for name, value in (options.get("env") or {}).items()}
         given = options.get("files") or {}
         files = {name: content.encode() if isinstance(content, str) else content for name, content in given.items()}
+        network = options.get("network", False)
         return Job(
-            program, tuple(args), env, files, limits, self._tier, options.get("network", False), self._environment
+            program, tuple(args), env, files, limits, self._tier, network, self._environment, machine=self._machine
         )
 
     def _ready(self, job: Job, archive: Path | None, cancel: threading.Event | None) -> Job:
@@ -153,11 +179,11 @@ class Sandbox:
         can_be_warm = job.tier == "process" and sys.platform == "linux" and job.program in ("pytest", "unittest")
         return dataclasses.replace(job, warm=job.warm and can_be_warm)
 
-    def _counted(self, job: Job, archive: Path | None, cancel: threading.Event | None) -> Execution:
+    def _counted(self, job: Job, archive: Path | None, cancel: threading.Event | None, agent: str) -> Execution:
         with self._counting:
             (usage := self._usage[job.tier]).running += 1
         try:
-            done = self._run(job, archive, cancel)
+            done = self._run(job, archive, cancel, agent=agent)
         finally:
             with self._counting:
                 usage.running -= 1
@@ -172,21 +198,15 @@ class Sandbox:
         archive: Path | None = None,
         cancel: threading.Event | None = None,
         keep: Callable[[Path], None] | None = None,
+        agent: str = "",
     ) -> Execution:
         """With `keep`, that takes what it wants from the working folder, and no files are returned."""
         with self._workspaces.lend(archive, job.files, {} if job.tier == "wasi" else mount_points(job)) as workspace:
-            order = {
-                "tier": job.tier,
-                "scratch": str(workspace.folder),
-                "limits": vars(job.limits),
-                "disk_before": workspace.size,
-                "warm": job.warm,
-            }
-            if job.tier == "wasi":
-                order["guest"] = {"program": job.program, "args": job.args, "env": job.env, "only": job.only}
+            if job.tier == "vm":
+                done = self._machines.run(job, workspace, cancel or threading.Event(), agent)
             else:
-                order["argv"] = COMMANDS[job.tier](job, workspace.folder)
-            done = self._pools.get(job.program, self._pools[job.tier]).run(order, cancel or threading.Event())
+                pool = self._pools.get(job.program, self._pools[job.tier])
+                done = pool.run(_order(job, workspace), cancel or threading.Event())
             if keep:
                 keep(workspace.folder / "work")
                 return done
@@ -205,6 +225,21 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _order(job: Job, workspace: Workspace) -> dict[str, Any]:
+    order = {
+        "tier": job.tier,
+        "scratch": str(workspace.folder),
+        "limits": vars(job.limits),
+        "disk_before": workspace.size,
+        "warm": job.warm,
+    }
+    if job.tier == "wasi":
+        order["guest"] = {"program": job.program, "args": job.args, "env": job.env, "only": job.only}
+    else:
+        order["argv"] = COMMANDS[job.tier](job, workspace.folder)
+    return order
 
 
 def _check_name(tier: str) -> None:

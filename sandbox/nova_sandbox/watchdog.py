@@ -10,7 +10,7 @@ import psutil
 
 from nova_sandbox.jobs import Limit
 
-OWN_PROCESSES = {"wasi": 0, "process": 2, "gvisor": 8}
+OWN_PROCESSES = {"wasi": 0, "process": 2, "gvisor": 8, "vm": 3}
 SHARE = "pss" if psutil.LINUX else "uss"
 BLOCK = 4096  # what even an empty file is charged
 
@@ -49,14 +49,20 @@ class Watchdog:
         return "disk" if full else None
 
     def disk_is_full(self) -> bool:
-        used, folders = 0, [os.path.join(self._order["scratch"], name) for name in ("work", "tmp")]
-        while folders:
-            with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
-                for entry in entries:
-                    if is_folder := entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-                    used += BLOCK + (0 if is_folder else entry.stat(follow_symlinks=False).st_size)
+        folders = [os.path.join(self._order["scratch"], name) for name in ("work", "tmp")]
+        used = disk_used([*folders, *self._order.get("drives", ())])
         return bool(used - self._order["disk_before"] >= self._limits["disk_bytes"])
+
+
+def disk_used(paths: list[str]) -> int:
+    used, folders = 0, [*paths]
+    while folders:
+        with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if is_folder := entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                used += BLOCK + (0 if is_folder else entry.stat(follow_symlinks=False).st_size)
+    return used
 
 
 def _total(processes: list[psutil.Process], measure: Callable[[Any], float]) -> float:

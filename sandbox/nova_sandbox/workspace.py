@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from nova_sandbox.jobs import SandboxError
+from nova_sandbox.jobs import NOBODY, SandboxError
 from nova_sandbox.watchdog import BLOCK
 
 MAX_SPARE = 8
@@ -116,6 +116,8 @@ class Workspace:
         path.write_bytes(content)
         if is_new:
             path.chmod(0o777 if executable else 0o666)
+            with contextlib.suppress(OSError):  # a VM can truncate only its own files; under root it is another user
+                os.chown(path, NOBODY if os.geteuid() == 0 else -1, -1)
 
     def remove(self) -> None:
         with contextlib.suppress(RecursionError):

@@ -14,15 +14,18 @@ import pytest
 
 import nova_ray as nova
 from nova_sandbox.jobs import MIB, TIERS, Job
+from nova_sandbox.vm.image import image_folder
 from tests.projects import archive, wait_until
 
-PROGRAMS = {"wasi": sys.executable, "process": "bwrap", "gvisor": "runsc"}
+PROGRAMS = {"wasi": sys.executable, "process": "bwrap", "gvisor": "runsc", "vm": "qemu-system-x86_64"}
 
 
 @pytest.fixture(scope="module", params=TIERS)
 def box(request):
     if not shutil.which(PROGRAMS[request.param]):
         pytest.skip(f"needs {PROGRAMS[request.param]}")
+    if request.param == "vm" and not (image_folder() / "host.json").exists():
+        pytest.skip("needs `nova vm image`")
     with nova.Sandbox(request.param) as sandbox:
         yield sandbox
 

@@ -6,11 +6,12 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from nova_sandbox.jobs import MIB, Job, SandboxError
+from nova_sandbox.jobs import MIB, NOBODY, Job, SandboxError
 from nova_sandbox.launcher import FILTER_DESCRIPTOR
-from nova_sandbox.native.view import NOBODY, view_of
+from nova_sandbox.native.view import View, view_of
 
 REFUSED_CALLS = (
     *("unshare", "setns", "mount", "umount2", "pivot_root", "chroot", "open_tree", "move_mount", "fsopen", "fsmount"),
@@ -39,7 +40,10 @@ def find_program(name: str, package: str) -> str:
 
 
 def command(job: Job, scratch: Path) -> list[str]:
-    view = view_of(job, scratch)
+    return jail(job, view_of(job, scratch), scratch)
+
+
+def jail(job: Job, view: View, scratch: Path, devices: Sequence[str] = ()) -> list[str]:
     argv = [find_program("bwrap", "bubblewrap"), "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     argv += [
         "--unshare-pid",
@@ -55,20 +59,23 @@ def command(job: Job, scratch: Path) -> list[str]:
         argv += ["--unshare-user", "--uid", str(NOBODY), "--gid", str(NOBODY)]
     else:  # root in a user namespace would still own root's files, and be exempt from the process limit
         argv += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-        inner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all", "--", *inner]
+        groups = [f"--groups={group}" for device in devices if (group := os.stat(device).st_gid)] or ["--clear-groups"]
+        inner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", *groups, "--inh-caps=-all", "--", *inner]
     argv += ["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--size", str(64 * MIB), "--tmpfs", "/dev/shm"]
+    argv += [word for device in devices for word in ("--dev-bind", device, device)]
     for mount in view.mounts:
         argv += ["--perms", "0755", "--dir", os.path.dirname(mount.target)] if mount.target.count("/") > 1 else []
         argv += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target]
+    argv += [word for link, target in view.links.items() for word in ("--symlink", target, link)]
     argv += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", job.folder, "--seccomp", str(FILTER_DESCRIPTOR)]
-    (scratch / "filter").write_bytes(_filter())
+    (scratch / "filter").write_bytes(seccomp_filter())
     # The job's variables are set last, so that they reach nothing that still has privileges.
     variables = [f"{name}={value}" for name, value in view.env.items()]
     return [*argv, "--setenv", "PATH", "/usr/bin:/bin", *inner, "env", "-i", "--", *variables, *view.argv]
 
 
 @functools.cache
-def _filter() -> bytes:
+def seccomp_filter() -> bytes:
     try:
         import pyseccomp as seccomp
     except (ImportError, RuntimeError):

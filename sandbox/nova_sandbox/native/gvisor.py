@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from nova_sandbox.jobs import Job
+from nova_sandbox.jobs import NOBODY, Job
 from nova_sandbox.native.bubblewrap import find_program
-from nova_sandbox.native.view import NOBODY, view_of
+from nova_sandbox.native.view import view_of
 
 
 def command(job: Job, scratch: Path) -> list[str]:

@@ -5,17 +5,16 @@ import importlib.util
 import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nova_sandbox.environment import own_environment
-from nova_sandbox.jobs import Environment, Job
+from nova_sandbox.jobs import NOBODY, Environment, Job
 from nova_sandbox.provision import shell_script
 from nova_sandbox.wasi.image import BUNDLED, GUEST
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs")
 FOR_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
-NOBODY = 65534
 # Last on the path: an environment's own pytest comes first.
 ENTRY = "import sys; sys.path.append({!r}); from nova_guest import native; native.main()"
 
@@ -32,6 +31,8 @@ class View:
     mounts: list[Mount]
     argv: list[str]
     env: dict[str, str]
+    links: dict[str, str] = field(default_factory=dict)
+    """Symbolic links, and where each leads."""
 
 
 def environment_of(job: Job) -> Environment:
