@@ -7,13 +7,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "structured", "solve")
+BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")
 parser.add_argument("--json", action="store_true")
 parser.add_argument("--tasks", type=Path, help="solve: a JSONL file of tasks. Without it, solve is skipped")
 parser.add_argument("--every", type=int, default=1, help="solve: take every Nth task")
+parser.add_argument("--results", type=Path, help="solve: a file that keeps each task's result, to resume from")
+parser.add_argument("--questions", type=int, default=20, help="debate: how many")
 parser.add_argument("--kills", type=int, default=200, help="workflows: how often to kill the owner")
 parser.add_argument("--scenarios", type=int, default=1000, help="budgets: how many seeded scenarios")
 options = parser.parse_args()

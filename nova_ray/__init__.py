@@ -4,8 +4,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nova_actors.agents.debate import debate as debate
     from nova_actors.agents.definition import Agent as Agent
+    from nova_actors.agents.swarm import swarm as swarm
+    from nova_actors.agents.team import Team as Team
     from nova_actors.errors import BadOutput as BadOutput
+    from nova_actors.errors import Declined as Declined
     from nova_actors.errors import JournalDamaged as JournalDamaged
     from nova_actors.errors import ModelError as ModelError
     from nova_actors.errors import NovaError as NovaError
@@ -19,15 +23,18 @@ if TYPE_CHECKING:
     from nova_actors.history.runs import Runs as Runs
     from nova_actors.models.calls import Message as Message
     from nova_actors.models.calls import Reply as Reply
+    from nova_actors.models.conversation import repeatable as repeatable
     from nova_actors.models.scripted import ScriptedModel as ScriptedModel
     from nova_actors.models.scripted import ToolUse as ToolUse
     from nova_actors.models.settings import ModelSettings as ModelSettings
     from nova_actors.workflow.context import Context as Context
+    from nova_actors.workflow.context import together as together
     from nova_actors.workflow.graph import Workflow as Workflow
     from nova_actors.workflow.runtime import Run as Run
     from nova_actors.workflow.runtime import Runtime as Runtime
     from nova_actors.workflow.state import append as append
     from nova_actors.workflow.state import merge as merge
+    from nova_ray.agents import load_agents as load_agents
     from nova_ray.flowfile.loader import load_workflow as load_workflow
     from nova_ray.library import connect as connect
     from nova_sandbox.jobs import Denied as Denied
@@ -38,8 +45,14 @@ if TYPE_CHECKING:
 # Names load on first use: Ray alone would add half a second to `nova runs`.
 _MODULES = {
     "nova_actors.agents.definition": ("Agent",),
+    "nova_actors.agents.debate": ("debate",),
+    "nova_actors.agents.swarm": ("swarm",),
+    "nova_actors.agents.team": ("Team",),
+    "nova_actors.models.conversation": ("repeatable",),
+    "nova_ray.agents": ("load_agents",),
     "nova_actors.errors": (
         "BadOutput",
+        "Declined",
         "JournalDamaged",
         "ModelError",
         "NovaError",
@@ -56,7 +69,7 @@ _MODULES = {
     "nova_actors.models.scripted": ("ScriptedModel", "ToolUse"),
     "nova_actors.models.settings": ("ModelSettings",),
     "nova_ray.library": ("connect",),
-    "nova_actors.workflow.context": ("Context",),
+    "nova_actors.workflow.context": ("Context", "together"),
     "nova_actors.workflow.graph": ("Workflow",),
     "nova_actors.workflow.runtime": ("Run", "Runtime"),
     "nova_actors.workflow.state": ("append", "merge"),

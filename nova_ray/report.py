@@ -7,7 +7,7 @@ from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json
 
 WORKFLOW = "nova.build"
-GREEN_SUITE = "No test fails, and a green suite verifies nothing. Add a test that fails without the change."
+DEBATE = "nova.debate"
 
 
 def report(run_id: str, progress: Progress) -> dict[str, Json]:
@@ -35,49 +35,64 @@ def report(run_id: str, progress: Progress) -> dict[str, Json]:
         "parent": progress.settings.get("parent"),
         "seconds": round(progress.active / 1e6, 2),
     }
-    return document | (_build(progress) if document["workflow"] == WORKFLOW else {"state": progress.state})
+    particular = {WORKFLOW: _build, DEBATE: _debate}.get(str(document["workflow"]))
+    return document | (particular(progress) if particular else {"state": progress.state})
+
+
+def _debate(progress: Progress) -> dict[str, Json]:
+    document = {"request": progress.state["question"], "decision": (decision := progress.state["decision"])}
+    if decision and decision["answer"] is None:
+        return document | {"status": "undecided", "reason": decision["reason"]}
+    return document
 
 
 def _build(progress: Progress) -> dict[str, Json]:
-    state, notes = progress.state, progress.notes
-    candidates = [note for name, note in notes.items() if name.startswith("candidate ")]
+    state, notes, plan = progress.state, progress.notes, progress.state["plan"]
+    attempts = _attempts(progress)
+    # The latest swarm has the latest work under it, and a winner that is being refined is out of date.
+    latest = {a["id"] for a in attempts if a["id"].partition(" of ")[2] == attempts[-1]["id"].partition(" of ")[2]}
+    candidates = [note for name in latest if (note := notes.get(f"candidate {name}"))]
     closest = min(candidates, key=lambda candidate: (candidate["distance"], candidate["attempt"]), default=None)
-    chosen = state["winner"] or closest
-    attempts = [
-        {
-            "number": number,
-            "agent": note["agent"],
-            "outcome": _outcome(note, notes.get(f"attempt {number} stopped"), progress),
-            "tokens": progress.ledger.tokens(f"attempt {number} of swarm#1:swarm"),
-        }
-        for number in range(1, state["attempts"] + 1)
-        if (note := notes.get(f"attempt {number}"))
-    ]
+    is_current = state["winner"] and all(task["id"] in state["done"] for task in plan["tasks"])
+    chosen = state["winner"] if is_current else closest
+    outcomes = list(state["baseline"]["baseline"]["outcomes"].values())
+    counts = {"passed": outcomes.count("passed"), "failing": outcomes.count("failed") + outcomes.count("broken")}
     document = {
         "request": state["request"],
+        "revises": state["revises"],
         "repository": state["project"]["root"]["of"],
         "test_command": state["test"],
-        "baseline": notes.get("baseline"),
-        "sandbox": notes.get("sandbox"),
+        "baseline": counts if state["sandbox"] else None,
+        "sandbox": state["sandbox"] or None,
         "left_out": state["snapshot"]["left_out"],
+        "plan": plan
+        | {"done": state["done"], "conflicts": [n for name, n in notes.items() if name.startswith("conflict ")]},
         "attempts": attempts,
         "attempt": chosen and chosen["attempt"],
+        "chosen_because": chosen and chosen.get("chosen_because"),
         "diff": chosen and chosen["diff"],
         "tests": chosen and chosen["verdict"],
+        "new_tests": list(state["new_tests"]),
+        "findings": state["findings"],
     }
     if progress.status != "done":
         return document
     if state["branch"]:
-        return document | {"status": "verified", "evidence": "fixed_tests", "branch": state["branch"]}
-    return document | {
-        "status": "unverified",
-        "reason": "The attempts ran out." if state["targets"] else GREEN_SUITE,
-    }
+        return document | {"status": "verified", "evidence": plan["evidence"], "branch": state["branch"]}
+    return document | {"status": "unverified", "reason": state["stuck"], "tried": state["tried"]}
 
 
-def _outcome(note: Json, stopped: str | None, progress: Progress) -> str:
-    if note.get("finished"):
-        return str(note["doing"])
-    if progress.status == "running" and not progress.state["winner"]:
-        return str(note["doing"])
-    return f"stopped ({stopped})" if stopped and not progress.state["winner"] else "cancelled"
+def _attempts(progress: Progress) -> list[dict[str, Json]]:
+    """Swarm by swarm, in the order that they began."""
+    going = progress.frames[""].wave("") if progress.status == "running" else []
+    swarms: dict[str, list[dict[str, Json]]] = {}
+    for name, note in progress.notes.items():
+        if name.startswith("attempt "):
+            swarm, stopped = name.partition(" of ")[2], progress.notes.get(f"stopped {name}")
+            is_true = note.get("finished") or swarm.partition(":")[0] in going
+            outcome = note["doing"] if is_true else f"stopped ({stopped})" if stopped else "cancelled"
+            facts = {part: note.get(part) for part in ("task", "number", "agent", "approach")}
+            swarms.setdefault(swarm, []).append(
+                {"id": name, **facts, "outcome": outcome, "tokens": progress.ledger.tokens(name)}
+            )
+    return [attempt for swarm in swarms.values() for attempt in sorted(swarm, key=lambda attempt: attempt["number"])]

@@ -18,16 +18,19 @@ from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.workflow.graph import Workflow
 from nova_ray.flowfile.loader import load_workflow
 from nova_ray.library import connect
-from nova_ray.report import WORKFLOW
+from nova_ray.report import DEBATE, WORKFLOW
 from nova_ray.settings import load_settings
 
 if TYPE_CHECKING:
     from nova_actors.workflow.replay import Replay
+    from nova_actors.workflow.runtime import Run
 
 
 class Watcher(Protocol):
     def say(self, message: str) -> None: ...
     def update(self, run_id: str, progress: Progress) -> None: ...
+    def decide(self, gate: dict[str, Any]) -> tuple[bool, str] | None:
+        """Yes or no and a comment, if a person is there to ask."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Launch:
     state: Any
     project: Path
     actors: Callable[[ModelSpec], list[str]] | None = None
-    """For a build: the agents to start early, along with the sandbox and the model."""
+    """The agents to start early, along with the model."""
+    needs_sandbox: bool = False
 
 
 def drive(run_id: str, launch: Launch, flags: Flags, watcher: Watcher) -> None:
@@ -58,25 +62,36 @@ def drive(run_id: str, launch: Launch, flags: Flags, watcher: Watcher) -> None:
         settings.check_allowed(model)
         with contextlib.suppress(*[ModelUnavailable] * bool(settings.fallbacks)):
             model.prepare(os.environ)
-    if launch.actors and not (shutil.which("bwrap") or shutil.which("sandbox-exec")):
+    if launch.needs_sandbox and not (shutil.which("bwrap") or shutil.which("sandbox-exec")):
         _prepare_sandbox(watcher)
     with connect(project=launch.project) as runtime:
         if runtime.local:
             watcher.say(f"Ray dashboard: {runtime.local.dashboard} (its token is in {runtime.local.token_file})")
         if launch.actors:
             runtime.warm(launch.actors(model), str(model))
-        run = runtime.start(launch.flow(), launch.state, run_id=run_id, **vars(flags))
-        progress = runtime.store.load(run_id)
-        watcher.update(run_id, progress)
-        for records in run.follow(progress.count):
-            for record in records:
-                progress.read(record)
-            started = time.monotonic()
-            watcher.update(run_id, progress)
-            if progress.status == "running":  # a run can commit thousands of times a second
-                time.sleep(min(0.05 + 20 * (time.monotonic() - started), 1))
-        with contextlib.suppress(RunPaused, RunCancelled):
-            run.result()
+        flow, state = launch.flow(), launch.state
+        while True:
+            progress = _watch(runtime.start(flow, state, run_id=run_id, **vars(flags)), runtime.store, watcher)
+            gate = next((gate for gate in progress.open_gates() if gate["answer"] is None), None)
+            if not (gate and progress.status == "waiting" and (decision := watcher.decide(gate))):
+                return
+            (approved, comment), state = decision, None
+            (runtime.runs.approve if approved else runtime.runs.reject)(run_id, comment=comment, gate=gate["id"])
+
+
+def _watch(run: "Run[Any]", store: Store, watcher: Watcher) -> Progress:
+    progress = store.load(run.id)
+    watcher.update(run.id, progress)
+    for records in run.follow(progress.count):
+        for record in records:
+            progress.read(record)
+        started = time.monotonic()
+        watcher.update(run.id, progress)
+        if progress.status == "running":  # a run can commit thousands of times a second
+            time.sleep(min(0.05 + 20 * (time.monotonic() - started), 1))
+    with contextlib.suppress(RunPaused, RunCancelled):
+        run.result()
+    return progress
 
 
 def _prepare_sandbox(watcher: Watcher) -> None:
@@ -99,7 +114,7 @@ def resume(run_id: str, flags: Flags, watcher: Watcher) -> None:
     if is_owned(store.folder(run_id)):
         raise UsageError(f"Run {run_id} is running in another process. Wait for it, or stop it.")
     if progress.settings["workflow"] == WORKFLOW:
-        from nova_ray.build.service import launch_of, stored_build
+        from nova_ray.cascade.service import launch_of, stored_build
 
         launch = dataclasses.replace(launch_of(stored_build(run_id)), state=None)
     else:
@@ -118,9 +133,13 @@ def workflow_of(run_id: str, progress: Progress) -> Workflow[Any]:
     """The run's workflow as its code is now, with the folder that it was started in as the current one."""
     name, source = progress.settings["workflow"], progress.settings["source"]
     if name == WORKFLOW:
-        from nova_ray.build.workflow import flow
+        from nova_ray.cascade.workflow import flow
 
         return flow
+    if name == DEBATE:
+        from nova_ray import debates
+
+        return debates.flow
     try:
         if not source.get("file"):
             raise UsageError("Its workflow was not defined in a file.")

@@ -19,7 +19,8 @@ MAX_FILE_BYTES = 1024**2
 class Settings(ModelSettings):
     test: str | None = None
     setup: str | None = None
-    attempts: int = Field(4, ge=1, le=10_000)
+    hooks: str | None = None
+    attempts: int | None = Field(None, ge=1, le=10_000)
     rounds: int = Field(3, ge=1, le=20)
     timeout: float | None = Field(None, gt=0, le=86_400)
     tier: Literal["auto", "wasi", "process", "gvisor", "vm"] = "auto"

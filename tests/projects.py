@@ -22,6 +22,7 @@ CALC = {
     ),
 }
 FIX = "```python\ndef add(a, b):\n    return a + b\n```"
+ACCEPT = '{"findings": [], "accept": true}'
 WRONG = "```python\ndef add(a, b):\n    return a * b\n```"
 
 

@@ -84,6 +84,10 @@ class Permanent(NovaError):
     """Raise this in a step when trying again cannot help."""
 
 
+class Declined(NovaError):
+    """Raise this in work that a team assigned, and it goes to another worker."""
+
+
 class ActorLost(NovaError):
     """A process died during a call."""
 

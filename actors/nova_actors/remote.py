@@ -21,6 +21,8 @@ from nova_actors.errors import ActorLost, Halt, NovaError, UsageError
 
 Outcome = tuple[Any, BaseException | None]
 
+RESTART_SECONDS = 30
+
 # For users' blocking functions. They mostly wait, so there are many more than cores.
 THREADS = ThreadPoolExecutor(max_workers=2048, thread_name_prefix="step")
 
@@ -38,6 +40,9 @@ class Actor:
             return await getattr(self, method)(*args), None
         except (Exception, Halt) as error:
             return None, portable(error)
+
+    async def ping(self) -> None:
+        """Answers once the actor is up."""
 
 
 def _die_with(loop_thread: threading.Thread) -> None:
@@ -90,6 +95,13 @@ class Remote:
     async def call(self, method: str, *args: Any) -> Any:
         with self._alive():
             return unwrap(await wait_for(self.send(method, *args)))
+
+    async def restarted(self) -> None:
+        """Wait for Ray to start the actor again. Meanwhile calls fail at once."""
+        for _ in range(RESTART_SECONDS * 10):
+            with contextlib.suppress(ActorLost):
+                return await self.call("ping")  # type: ignore[no-any-return]
+            await asyncio.sleep(0.1)
 
     def send(self, method: str, *args: Any) -> Any:
         """Start a call without waiting for it."""

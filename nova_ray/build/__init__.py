@@ -1,1 +1,1 @@
-"""The build: from a request to a verified change on a branch."""
+"""One task of a build: context, edits, verification, selection, and the repository around them."""

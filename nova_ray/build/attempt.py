@@ -3,140 +3,152 @@
 import asyncio
 import collections
 import dataclasses
+import re
+from collections.abc import Mapping
 
 from nova_actors.agents.swarm import Attempt
-from nova_actors.errors import ReplyCut
+from nova_actors.errors import BadOutput, ReplyCut
 from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
-from nova_ray.build.baseline import needs_more_than_wasi
+from nova_ray.build.behaviour import Behaviour, observe
 from nova_ray.build.context import Leads
 from nova_ray.build.edits import Editor
-from nova_ray.build.guard import Guard
+from nova_ray.build.pace import Pace
 from nova_ray.build.prompts import Allowance, Brief
 from nova_ray.build.replies import EditError
-from nova_ray.build.state import Candidate
-from nova_ray.build.tiers import Suite
+from nova_ray.build.selection import Candidate
+from nova_ray.build.tools import Desk
 from nova_ray.build.tree import Tree
-from nova_ray.build.verdict import Stage, SuiteRun, Verdict, is_within, judge
+from nova_ray.build.verifier import Verifier, failures_of
 
-QUICK_SUITE_SECONDS = 2
+MAX_TURNS = 30
+REFUSAL = re.compile(r"(?s)[\s*]*(BLOCKED|DECLINE)[\s*]*:[\s*]*(.*)")
 
 _trees: dict[str, Tree] = {}
 _loading: dict[asyncio.AbstractEventLoop, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
 
 
-async def open_tree(context: Context, digest: str) -> Tree:
-    """A worker's attempts share one copy of the snapshot."""
+async def open_tree(context: Context, digest: str, changes: Mapping[str, bytes | None] | None = None) -> Tree:
+    """An actor's attempts share one copy of the snapshot."""
     async with _loading[asyncio.get_running_loop()]:
         if digest not in _trees:
             tree = Tree.open(await context.load(digest))
             _trees.clear()
             _trees[digest] = tree
-        return _trees[digest]
+        return Tree(_trees[digest].archive, changes or {})
 
 
-def is_verified(candidate: Candidate | None) -> bool:
-    return bool(candidate and candidate.verdict.verified)
+class Refusal(Exception):
+    """The model's word for it, and its reason."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
+class Outcome:
+    candidate: Candidate | None
+    """The attempt's best, if any reply held a usable edit."""
+    summary: str
+    refusal: str = ""
+
+    @property
+    def verified(self) -> bool:
+        return bool(self.candidate and self.candidate.verdict.verified)
+
+
+@dataclasses.dataclass(frozen=True)
+class Assignment:
+    task: str
     request: str
-    suite: Suite
-    stages: list[Stage]
-    targets: list[str]
-    guard: Guard
+    changes: dict[str, bytes | None]
+    """The work that it starts from."""
+    failures: dict[str, str]
+    verifier: Verifier
     budget: int
     window: int | None
     rounds: int
+    calls: int | None
 
-    async def attempt(self, context: Context, attempt: Attempt) -> Candidate | None:
-        """The attempt's best candidate, or None if no reply held a usable edit."""
+    async def attempt(self, context: Context, attempt: Attempt) -> Outcome | None:
+        """None if the swarm had no call left for it."""
 
         async def tell(doing: str, **more: object) -> None:
-            await context.note(f"attempt {attempt.number}", {"agent": attempt.agent.name, "doing": doing, **more})
+            facts = {"task": self.task, "number": attempt.number, "agent": attempt.agent.name, "doing": doing}
+            await context.note(attempt.name, facts | more)
 
-        tree = await open_tree(context, self.suite.archive)
-        failures = _failures(self.stages[-1].baseline, self.targets)
-        best: Candidate | None = None
-        feedback = outcome = model = ""
-        distances = [len(self.targets)]
-        for round_number in range(self.rounds):
-            model = await context.choose_model(failed=model or None)
+        model = await context.choose_model()
+        pace = Pace(context, attempt.swarm, self.calls, ModelSpec.parse(model).small)
+        if not await pace.may_start():
+            return None
+        start = tree = await open_tree(context, self.verifier.suite.archive, self.changes)
+        failures, best, feedback, summary = self.failures, list[Candidate](), "", ""
+        for round_number in range(1, self.rounds + 1):
             allowance = Allowance.fit(ModelSpec.parse(model), self.window, self.budget)
-            if allowance.small and round_number > 1 and distances[-1] >= min(distances[:-1]):
-                break  # a small model whose repair gained nothing goes on repeating itself
-            await tell(f"repairing ({outcome})" if round_number else "writing")
-            leads = Leads(tree, self.guard, self.request, failures)
+            await tell(f"repairing ({summary})" if summary else "writing")
+            leads, distance = Leads(tree, self.verifier.guard, self.request, failures), None
             try:
                 tree = await self._edit(context, model, Brief(self.request, tree, leads, attempt, allowance, feedback))
+                if tree.changes == start.changes:
+                    raise EditError("The reply undid the earlier edits, and made no other.")
             except EditError as error:
-                feedback, outcome = f"Nothing in it was applied. {error}", str(error).partition("\n")[0]
-                distances.append(distances[-1])
-                await context.report_outcome(model, False)
-                continue
-            await tell("testing")
-            verdict, run = await self._verify(context, tree)
-            outcome = verdict.summary()
-            await context.report_outcome(model, verdict.verified)
-            if not best or verdict.verified or verdict.distance < best.verdict.distance:
-                best = await _offer(context, attempt, tree, verdict)
-            if not verdict.distance:
-                break  # verified, or every target proved flaky, which no repair can change
-            feedback = "\n".join(verdict.problems) or f"It was applied, and {outcome}."
-            failures = _failures(run, [*verdict.regressed, *verdict.unfixed])
-            distances.append(verdict.distance)
-        await tell("verified" if is_verified(best) else f"gave up ({outcome})", finished=True)
-        return best
+                feedback, summary = f"It changed nothing. {error}", str(error).partition("\n")[0]
+            except Refusal as refusal:
+                word, reason = refusal.args
+                await tell(summary := f"{'blocked' if word == 'BLOCKED' else 'declined'}: {reason}", finished=True)
+                return Outcome(next(iter(best), None), summary, word)
+            else:
+                await tell("testing")
+                candidate, failures = await self._try(context, attempt, start, tree)
+                verdict = candidate.verdict
+                if not best or verdict.verified or verdict.distance < best[0].verdict.distance:
+                    best = [candidate]  # journaled at once, so that a run which stops early can still show its best
+                    shown = candidate.model_dump(include={"attempt", "diff", "verdict"})
+                    await context.note(f"candidate {attempt.name}", shown | {"distance": verdict.distance})
+                summary, distance = verdict.summary(), verdict.distance
+                feedback = "\n".join(verdict.problems + verdict.contradicted) or f"It was applied, and {summary}."
+            await context.report_outcome(model, distance == 0)
+            # At 0 it is verified, or every target proved flaky, which no repair can change.
+            if distance == 0 or round_number == self.rounds:
+                await pace.finish(distance)
+                break
+            if not await pace.may_repair(distance):
+                break
+            model = await context.choose_model(failed=model)
+        outcome = Outcome(next(iter(best), None), summary)
+        approach = "" if allowance.small else attempt.approach
+        await tell("verified" if outcome.verified else f"gave up ({summary})", finished=True, approach=approach)
+        return outcome
 
     async def _edit(self, context: Context, model: str, brief: Brief) -> Tree:
         request, shown = brief.write()
+        editor = Editor(brief.tree, self.verifier.guard, shown)
+        room = brief.allowance.prompt_bytes - request.input_bound
+        desk = Desk(context, editor, self.verifier.suite, self.verifier.stages[-1], room)
+        tools = [] if brief.allowance.small or brief.shows_all(shown) else desk.tools()
         try:
-            reply = await context.ask(dataclasses.replace(request, model=model))
-        except ReplyCut:
-            raise EditError("The reply was cut off before its end. Send a smaller edit.") from None
-        return Editor(brief.tree, self.guard, shown).apply(reply.text)
+            reply = await context.ask(dataclasses.replace(request, model=model), tools=tools, max_turns=MAX_TURNS)
+            if refusal := REFUSAL.match(reply.text):
+                raise Refusal(refusal[1], refusal[2].strip()[:2000])
+            return editor.apply(reply.text, may_be_idle=editor.tree is not brief.tree)
+        except BadOutput as error:
+            if editor.tree is not brief.tree:
+                return editor.tree  # what it did with its tools may well be complete
+            cut = "The reply was cut off before its end. Send a smaller edit."
+            raise EditError(cut if isinstance(error, ReplyCut) else str(error)) from None
 
-    async def _verify(self, context: Context, tree: Tree) -> tuple[Verdict, SuiteRun]:
-        """The targets first. Only a candidate that fixes them gets the whole suite, in a fresh sandbox."""
-        first, last = self.stages[0], self.stages[-1]
-        runs = [await self.suite.run(context, first, tree.changes)]
-        baselines = [stage.baseline for stage in reversed(self.stages)]
-        if first.tier != last.tier and any(map(needs_more_than_wasi, [*runs[0].details.values(), runs[0].problem])):
-            runs = [await self.suite.run(context, last, tree.changes)]  # it uses what only the real Python has
-        verdict = self._judge(baselines, runs, tree)
-        if verdict.fixed and not verdict.problems:
-            # Did the change do that, or do these tests flip by themselves? All attempts share these runs.
-            rechecks = 4 - len(baselines) if last.baseline.seconds < QUICK_SUITE_SECONDS else 1
-            baselines += await asyncio.gather(*(self.suite.run(context, last, {}, n) for n in range(rechecks)))
-            if self._judge(baselines, runs, tree).verified:
-                runs.append(await self.suite.run(context, last, tree.changes, 1))
-            verdict = self._judge(baselines, runs, tree)
-        return verdict, runs[-1]
-
-    def _judge(self, baselines: list[SuiteRun], runs: list[SuiteRun], tree: Tree) -> Verdict:
-        verdict = judge(baselines, runs, self.targets, self.guard)
-        # Which files hold tests may only show once the change lets them be imported.
-        verdict.problems += [f"The change edits tests, in {path}." for path in runs[-1].files if path in tree.changes]
-        return verdict
-
-
-async def _offer(context: Context, attempt: Attempt, tree: Tree, verdict: Verdict) -> Candidate:
-    """Journal a candidate at once, so that a run which stops early can still show its best."""
-    number, agent = attempt.number, attempt.agent.name
-    candidate = Candidate(attempt=number, agent=agent, changes=dict(tree.changes), diff=tree.diff(), verdict=verdict)
-    await context.note(
-        f"candidate {number}", candidate.model_dump(exclude={"changes"}) | {"distance": verdict.distance}
-    )
-    return candidate
-
-
-def _failures(run: SuiteRun, tests: list[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for test in tests:
-        # A file that could not be loaded before may now fail test by test, and the other way round.
-        related = (
-            [test] if test in run.outcomes else [t for t in run.details if is_within(t, test) or is_within(test, t)]
+    async def _try(
+        self, context: Context, attempt: Attempt, start: Tree, tree: Tree
+    ) -> tuple[Candidate, dict[str, str]]:
+        verifier = self.verifier
+        verdict, run = await verifier.verify(context, tree)
+        behaviour = Behaviour()
+        if verdict.verified:
+            behaviour = await observe(context, verifier.suite, verifier.stages[-1], verifier.guard, start, tree)
+            verdict.contradicted = behaviour.contradicted
+        candidate = Candidate(
+            attempt=attempt.number,
+            changes=dict(tree.changes),
+            diff=tree.diff(),
+            own_diff=tree.diff(start),
+            verdict=verdict,
+            behaviour=behaviour,
         )
-        found |= {name: run.details.get(name, "") for name in related} or {test: "This test no longer runs."}
-    return found
+        return candidate, failures_of(run, [*verdict.regressed, *verdict.unfixed]) or self.failures

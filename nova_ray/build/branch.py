@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from nova_actors.errors import NovaError, UsageError
@@ -74,34 +74,54 @@ def _commit(project: Project, tree: str, parent: str | None, message: str) -> st
     return git(project.root, "commit-tree", tree, *parents, stdin=f"{message}\n".encode(), env=env)
 
 
-def apply(project: Project, changed: Tree) -> list[str]:
-    """Merge the change three-way into the files as they are now. Returns those that it had to write."""
-    merged: dict[Path, bytes] = {}
+def apply(project: Project, changed: Tree, earlier: Sequence[Mapping[str, bytes | None]] = ()) -> list[str]:
+    """Merge the change three-way into the files as they are now. Returns those that it had to write.
+
+    `earlier` are versions of the same change. If the files hold one of them, this one replaces it.
+    """
+
+    def on_disk(path: str) -> bytes | None:
+        return target.read_bytes() if (target := project.folder / path).is_file() else None
+
+    def is_applied(version: Tree) -> bool:
+        return all(
+            merge(version.original(p), on_disk(p), content) == (True, on_disk(p))
+            for p, content in version.changes.items()
+        )
+
+    base = next(filter(is_applied, (Tree(changed.archive, version) for version in earlier)), Tree(changed.archive))
+    merged: dict[Path, bytes | None] = {}
     conflicts = []
-    for path, theirs in changed.changes.items():
-        target = project.folder / path
-        ours = target.read_bytes() if target.is_file() else None
+    for path in changed.changed_since(base):
+        target, ours = project.folder / path, on_disk(path)
         blocked = target.resolve() != target or target.is_dir() or any(map(Path.is_file, target.parents))
-        if blocked or (content := _merge(changed.original(path), ours, theirs)) is None:
+        clean, content = merge(base.get(path), ours, changed.get(path))
+        if blocked or not clean:
             conflicts.append(path)
         elif content != ours:
             merged[target] = content
     if conflicts:
         raise Conflict(f"Nothing was changed: {', '.join(conflicts)} changed since the build, in the same place.")
-    _write_all(merged)
+    _write_all({target: content for target, content in merged.items() if content is not None})
+    for target, content in merged.items():
+        if content is None:
+            target.unlink()
+        elif (name := str(target.relative_to(project.folder))) not in base and changed.mode(name) & 0o100:
+            target.chmod(changed.mode(name))
     return [str(target.relative_to(project.folder)) for target in merged]
 
 
-def _merge(base: bytes | None, ours: bytes | None, theirs: bytes) -> bytes | None:
+def merge(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> tuple[bool, bytes | None]:
+    """Whether the two merge without conflict, and the result. None is a file that is not there."""
     if ours in (base, theirs):
-        return theirs
-    if base is None or ours is None:
-        return None
+        return True, theirs
+    if base is None or ours is None or theirs is None:
+        return False, None
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in {"ours": ours, "base": base, "theirs": theirs}.items():
             Path(scratch, name).write_bytes(content)
         done = run_git(Path(scratch), "merge-file", "--stdout", "ours", "base", "theirs")
-    return None if done.returncode else done.stdout
+    return not done.returncode, done.stdout
 
 
 def _write_all(files: dict[Path, bytes]) -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -11,13 +10,11 @@ from dataclasses import dataclass
 from nova_ray.build.guard import Guard
 from nova_ray.build.namesakes import Definition, Import, definitions, parse, span
 from nova_ray.build.tree import Tree
+from nova_ray.codemap.map import CodeMap
+from nova_ray.codemap.syntax import is_source
 
 LOCATION = re.compile(r'(?m)^(?:E\s+)?\s*(?:File ")?([^\s"][^":\n]*\.py)(?::|", line )(\d+)')
 STACK_FRAME = re.compile(r"([\w./-]+\.[A-Za-z]{1,4}):(\d+):\d+")
-RELATIVE_IMPORT = re.compile(r"""(?:require\(|from|import)\s*\(?["'](\.[^"'\n]*)["']""")
-SCRIPT_ENDINGS = ("", ".js", ".ts", ".mjs", ".cjs", ".json", "/index.js", "/index.ts")
-DEFINES = re.compile(rb"(?m)^[ \t]*(?:async def|def|class) (\w+)")
-IMPORTS = re.compile(r"(?m)^\s*(?:from\s+(\.*[\w.]*)\s+import\s+\(?([\w\s,]+)|import\s+([\w.]+))")
 MAX_FAILURES = 20
 MAX_FILES = 24
 
@@ -36,12 +33,7 @@ class Leads:
         self._tree = tree
         self.failures = dict(list(failures.items())[:MAX_FAILURES])
         self._editable = set(guard.editable(tree))
-        self._modules: dict[str, list[str]] = {}
-        for path in tree.paths():
-            if path.endswith(".py"):
-                parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-                for start in range(len(parts)):
-                    self._modules.setdefault(".".join(parts[start:]), []).append(path)
+        self.guard, self._map = guard, CodeMap(tree)
         self.tests = self._failing_tests()
         """For each file of failing tests, the definitions of those tests."""
         said = "\n".join([*self.failures.values(), *(self.source(p, n) for p, ns in self.tests.items() for n in ns)])
@@ -63,6 +55,9 @@ class Leads:
         module = self._parse(path)
         nodes = self.tests.get(path) or [place.node for place in self.places if place.path == path]
         spans = [span(node) for node in [*(node for node in module.body if isinstance(node, Import)), *nodes]]
+        if not path.endswith(".py"):
+            named = [symbol for symbol in self._map.symbols(path) if symbol.name in self._words]
+            spans += [slice(symbol.first - 1, symbol.last) for symbol in named]
         spans += [slice(max(line - 15, 0), line + 15) for file, line in self._lines if file == path]
         for part in spans:
             if (size := sum(len(line) + 1 for line in lines[part]) + 40) <= room:
@@ -81,8 +76,8 @@ class Leads:
             if path not in self._tree:  # unittest's dotted names
                 parts = test.split(".")
                 prefixes = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
-                path, inner = next((self._modules[p][0] for p in prefixes if p in self._modules), ""), parts
-            if path in self._tree and path not in self._editable:
+                path, inner = next(filter(None, map(self._map.module, prefixes)), ""), parts
+            if path in self._tree and self.guard.is_test(path):
                 names.setdefault(path, set()).update(inner[-1:])
         found: dict[str, list[Definition]] = {}
         for path, wanted in names.items():
@@ -91,41 +86,37 @@ class Leads:
             # With no test named, the file failed as a whole.
             found[path] = named or [node for node in nodes if node.name.startswith("test")][:MAX_FAILURES]
         frames = STACK_FRAME.findall("\n".join(self.failures.values()))  # where a test's name holds no file
-        return {path: [] for path, _ in frames if path in self._tree and path not in self._editable} | found
+        return {path: [] for path, _ in frames if path in self._tree and self.guard.is_test(path)} | found
 
     def _score_files(self, said: str) -> Counter[str]:
         scores = Counter(dict.fromkeys(self._tree.changes, 20))
         scores.update({path: 10 for path, _ in self._lines})
         mentioned = set(re.findall(r"[\w./-]*\w", said))
-        scores.update({path: 8 for path in sorted(self._editable) if {path, path.rpartition("/")[2]} & mentioned})
+        scores.update(
+            {
+                path: 8 + 16 * (path in mentioned)
+                for path in sorted(self._editable)
+                if path in mentioned or path.rpartition("/")[2] in mentioned
+            }
+        )
         scores.update({path: 8 for test in self.failures if (path := test.partition("::")[0]) in self._editable})
         frontier = list(self.tests)
         for weight in (6, 3, 1):
-            frontier = sorted({found for path in frontier for found in self._imported_by(path)})[:200]
+            frontier = sorted({found for path in frontier for found in self._map.imports(path)})[:200]
             scores.update(dict.fromkeys(frontier, weight))
-        homes: dict[str, list[str]] = {}
-        for path in sorted(self._editable):
-            if path.endswith(".py"):
-                for name in {name.decode() for name in DEFINES.findall(self._tree.content(path))} & self._words.keys():
-                    homes.setdefault(name, []).append(path)
-        for name, paths in sorted(homes.items()):
-            scores.update(dict.fromkeys(paths, 2 * self._words[name] // len(paths)))
-        ranked = Counter({path: score for path, score in scores.items() if score and path in self._editable})
-        return ranked or Counter([path for path in sorted(self._editable) if path.endswith(".py")])
-
-    def _imported_by(self, path: str) -> list[str]:
-        if not path.endswith(".py"):
-            folder = posixpath.dirname(path)
-            named = [posixpath.join(folder, name) for name in RELATIVE_IMPORT.findall(self._tree.text(path))]
-            paths = (posixpath.normpath(name + ending) for name in named for ending in SCRIPT_ENDINGS)
-            return [found for found in paths if found in self._tree]
-        found = []
-        for package, names, module in IMPORTS.findall(self._tree.text(path)):
-            if dots := len(package) - len(package.lstrip(".")):
-                package = ".".join(filter(None, [*path.split("/")[:-dots], package[dots:]]))
-            for name in [module or package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]:
-                found += sorted(self._modules.get(name, []), key=len)[:1]
-        return found
+        for name, paths in sorted(self._map.homes(self._words).items()):
+            paths = [path for path in paths if path in self._editable]
+            scores.update(dict.fromkeys(paths, 2 * self._words[name] // max(len(paths), 1)))
+        if self.guard.tests_open:  # a rename reaches whatever uses the name
+            scores.update(dict.fromkeys(self._map.affected([path for path, _ in scores.most_common(3)]), 3))
+        ranked = Counter(
+            {
+                path: score
+                for path, score in scores.items()
+                if score and path in self._editable and path not in self.tests
+            }
+        )
+        return ranked or Counter(sorted(filter(is_source, self._editable)))
 
     def _rank_definitions(self) -> list[Place]:
         nodes = [(path, node) for path in self.files for node in definitions(self._parse(path))]

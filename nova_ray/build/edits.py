@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from nova_ray.build import namesakes
 from nova_ray.build.guard import Guard
 from nova_ray.build.private import HIDDEN
-from nova_ray.build.replies import PYTHON, Block, EditError, Replacement, find_edits
+from nova_ray.build.replies import PYTHON, Block, EditError, Move, Replacement, find_edits
 from nova_ray.build.tree import Tree
 
 ELISION = re.compile(
@@ -24,15 +24,41 @@ class Editor:
     shown: Sequence[str]
     """The editable files that the model was shown, the most relevant first."""
 
-    def apply(self, reply: str) -> Tree:
+    def apply(self, reply: str, *, may_be_idle: bool = False) -> Tree:
         before = self.tree
-        for edit in find_edits(reply, before.__contains__):
-            if isinstance(edit, Replacement):
-                self._replace(edit)
-            else:
-                self._write_block(edit)
-        if self.tree.changes == before.changes:
+        try:
+            for edit in find_edits(reply, before.__contains__):
+                if isinstance(edit, Move):
+                    self._move(edit)
+                elif isinstance(edit, Replacement):
+                    self._replace(edit)
+                elif edit.path or not may_be_idle:  # after edits by tool, code with no name is a quotation
+                    self._write_block(edit)
+            for path in self.tree.changed_since(before):
+                if (
+                    path.endswith(".py")
+                    and (error := _syntax_error(self.tree, path))
+                    and not _syntax_error(before, path)
+                ):
+                    raise EditError(f"That leaves {path} with a syntax error: {error}.")
+        except EditError:
+            self.tree = before
+            raise
+        if self.tree.changes == before.changes and not may_be_idle:
             raise EditError("The reply changed nothing. Send a SEARCH/REPLACE block, a whole file or whole functions.")
+        return self.tree
+
+    def _move(self, move: Move) -> None:
+        source, target = self._path(move.source), move.target and posixpath.normpath(move.target)
+        if source not in self.tree or (target and target in self.tree):
+            raise EditError(f"{target} exists already." if source in self.tree else f"There is no file {source}.")
+        moved, self.tree = self.tree.content(source), self._checked(source).with_content(source, None)
+        if target:
+            self.tree = self._checked(target).with_content(target, moved)
+
+    def _checked(self, path: str) -> Tree:
+        if reason := self.guard.refusal(path, self.tree):
+            raise EditError(f"{path} may not be changed: {reason}.")
         return self.tree
 
     def _replace(self, edit: Replacement) -> None:
@@ -98,8 +124,7 @@ class Editor:
     def _write(self, path: str, text: str) -> None:
         if path in self.tree and text == self.tree.text(path):
             return  # repeating a file as it is, even a test, is no edit
-        if reason := self.guard.refusal(path, self.tree):
-            raise EditError(f"{path} may not be changed: {reason}.")
+        self._checked(path)
         if HIDDEN in text:
             raise EditError(f"Leave the lines that hold {HIDDEN} alone. Use SEARCH/REPLACE around them.")
         try:
@@ -133,6 +158,14 @@ class Editor:
                     raise EditError(f"It is unclear which file {', '.join(names)} belongs in. Name it above the code.")
                 return common.pop()
         return next((path for path in self.shown if path.endswith(".py")), None)
+
+
+def _syntax_error(tree: Tree, path: str) -> str:
+    try:
+        namesakes.parse(tree.text(path) if path in tree else "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error) or "it is nested too deeply"
+    return ""
 
 
 def _matches(text: str, search: str) -> list[tuple[int, int]]:

@@ -24,12 +24,22 @@ RESERVED_MODULES = sys.stdlib_module_names | {"pytest", "_pytest", "pluggy"}
 @dataclass(frozen=True)
 class Guard:
     tests: frozenset[str]
-    """Files that hold tests or configure them, whatever their names."""
+    """Files that hold tests, whatever their names."""
     locked: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
 
+    frozen: frozenset[str] = frozenset()
+    """More files that configure the tests, and the tests that were written for this change."""
+    tests_open: bool = False
+    """Whether the project's tests may be edited. A person then has to approve those edits."""
+
+    def is_test(self, path: str) -> bool:
+        return path in self.tests or bool(TEST_FILE.search(path))
+
     def protects(self, path: str) -> bool:
-        return path in self.tests or bool(TEST_FILE.search(path) or TEST_CONFIGURATION.search(path))
+        return (
+            path in self.frozen or bool(TEST_CONFIGURATION.search(path)) or (not self.tests_open and self.is_test(path))
+        )
 
     def editable(self, tree: Tree) -> list[str]:
         locked = tuple(f"{path}/" for path in self.locked)
@@ -43,7 +53,7 @@ class Guard:
             return "tests and their configuration are fixed. Change the code that they test"
         if is_secret(path) or any(f"{path}/".startswith(f"{locked}/") for locked in self.locked):
             return "it is a secret, a link or part of another repository"
-        if path in tree:
+        if path in tree or path in tree.changes:
             return None
         if any(f"{path}/".startswith(f"{ignored}/") for ignored in self.ignored):
             return "git ignores it"

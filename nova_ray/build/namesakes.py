@@ -10,6 +10,18 @@ from nova_ray.build.tree import printable
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
+USUAL_IMPORTS = {
+    name: module
+    for module, names in {
+        "collections": "Counter OrderedDict defaultdict deque",
+        "functools": "reduce",
+        "itertools": "accumulate combinations groupby permutations",
+        "math": "ceil factorial floor gcd sqrt",
+        "typing": "Any Dict List Optional Tuple Union",
+    }.items()
+    for name in names.split()
+}
+
 
 def parse(text: str) -> ast.Module:
     return ast.parse(printable(text))
@@ -238,6 +250,9 @@ def _add_imports(text: str, block: ast.Module) -> str:
     for name in sorted(qualified & used & sys.stdlib_module_names):
         if not _binds(module, name) and not _binds(block, name):
             missing.append(ast.Import([ast.alias(name)]))
+    for name in sorted(_names(block) & used & USUAL_IMPORTS.keys()):
+        if not (_binds(module, name) or _binds(block, name) or "*" in _imported(module)):
+            missing.append(ast.ImportFrom(USUAL_IMPORTS[name], [ast.alias(name)], 0))
     if not missing:
         return text
     lines, new = text.split("\n"), [ast.unparse(node) for node in missing]

@@ -12,6 +12,7 @@ REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*", re.IGNORECASE)
 FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 PATH = r"[\w./\\@+-]*\w\.[A-Za-z]\w{0,9}"
 HEADING = re.compile(r"[\s#*`'\"/-]*?(?:(?:new )?(?:file ?name|file|path)\W+)?([^\s#*`'\"][^*`'\"]*?)[\s*`'\":]*", re.I)
+MOVE = re.compile(r"RENAME (\S.*?) -> (\S.*)|DELETE (\S.*)")
 MAX_HEADING = 300
 PYTHON = ("", "python", "py", "python3")
 SHELLS = ("bash", "sh", "shell", "console", "zsh", "powershell")
@@ -36,16 +37,26 @@ class Block:
     code: str
 
 
-def find_edits(reply: str, exists: Callable[[str], bool]) -> list[Replacement | Block]:
+@dataclass(frozen=True)
+class Move:
+    source: str
+    target: str | None
+    """None deletes the file."""
+
+
+Edit = Replacement | Block | Move
+
+
+def find_edits(reply: str, exists: Callable[[str], bool]) -> list[Edit]:
     """A reply's edits. Beside search/replace blocks, a code block with no file name is only an illustration."""
     lines = re.sub(r"(?s)\A\s*<think>.*?</think>|\A.*?\n</think>\n", "", reply).replace("\r\n", "\n").split("\n")
     edits = list(_scan(lines, exists))
-    if any(isinstance(edit, Replacement) for edit in edits):
-        return [edit for edit in edits if isinstance(edit, Replacement) or edit.path]
+    if not all(isinstance(edit, Block) for edit in edits):
+        return [edit for edit in edits if not isinstance(edit, Block) or edit.path]
     return edits or [Block(None, "python", "\n".join(lines))]
 
 
-def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replacement | Block]:
+def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Edit]:
     named: str | None = None  # by the last line of prose
     mentioned: str | None = None  # within that line, which is a weaker sign
     current: str | None = None  # the file of the last search/replace block
@@ -77,6 +88,8 @@ def _scan(lines: list[str], exists: Callable[[str], bool]) -> Iterator[Replaceme
                 named, body = inside, body[1:]
             yield from _read_block(named, mentioned, words[0].lower(), body)
             named, mentioned, at = None, None, end + 1
+        elif (move := MOVE.fullmatch(line.replace("`", "").strip())) and (move[1] or exists(move[3])):
+            yield Move(move[1] or move[3], move[2])
         elif line.strip():
             named, mentioned = _heading(line, exists), _mention(line, exists)
 

@@ -18,9 +18,16 @@ class Suite:
 
     job: Job
     archive: str
+    new_tests: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    """They are part of every run, that of the untouched code too."""
 
-    async def run(self, context: Context, stage: Stage, files: Mapping[str, bytes], repeat: int = 0) -> SuiteRun:
-        job = dataclasses.replace(self.job, files=dict(files), tier=stage.tier, warm=stage.warm, only=(*stage.only,))
+    def job_for(self, stage: Stage, changes: Mapping[str, bytes | None]) -> Job:
+        return dataclasses.replace(self.job, files=dict(sorted({**changes, **self.new_tests}.items())), tier=stage.tier)
+
+    async def run(
+        self, context: Context, stage: Stage, changes: Mapping[str, bytes | None], repeat: int = 0
+    ) -> SuiteRun:
+        job = dataclasses.replace(self.job_for(stage, changes), warm=stage.warm, only=(*stage.only,))
         run = await context.execute(job, workspace=self.archive, repeat=repeat, read=read_suite_run)
         return run.model_copy(update={"partial": bool(stage.only)})
 

@@ -18,27 +18,43 @@ def split_lines(text: str) -> list[str]:
 @dataclass(frozen=True)
 class Tree:
     archive: zipfile.ZipFile
-    changes: Mapping[str, bytes] = field(default_factory=dict)
+    changes: Mapping[str, bytes | None] = field(default_factory=dict)
+    """None is a file that is deleted."""
 
     @classmethod
     def open(cls, archive: bytes) -> "Tree":
         return cls(zipfile.ZipFile(io.BytesIO(archive)))
 
     def __contains__(self, path: str) -> bool:
-        return path in self.changes or path in self.archive.NameToInfo
+        return self.changes[path] is not None if path in self.changes else path in self.archive.NameToInfo
 
     def paths(self) -> list[str]:
-        return list(dict.fromkeys([*self.archive.namelist(), *self.changes]))
+        return [path for path, there in (self.archive.NameToInfo | dict(self.changes)).items() if there is not None]
+
+    def size(self) -> int:
+        return sum(entry.file_size for entry in self.archive.filelist) + sum(
+            len(c or b"") for c in self.changes.values()
+        )
+
+    def changed_since(self, earlier: "Tree") -> list[str]:
+        paths = sorted({*self.changes, *earlier.changes})
+        return [path for path in paths if self.changes.get(path, ...) != earlier.changes.get(path, ...)]
 
     def original(self, path: str) -> bytes | None:
         return self.archive.read(path) if path in self.archive.NameToInfo else None
 
     def mode(self, path: str) -> int:
-        entry = self.archive.NameToInfo.get(path)
+        moved_from = (
+            old for old, now in self.changes.items() if now is None and self.original(old) == self.content(path)
+        )
+        entry = self.archive.NameToInfo.get(path) or self.archive.NameToInfo.get(next(moved_from, ""))
         return entry.external_attr >> 16 if entry else 0o644
 
     def content(self, path: str) -> bytes:
-        return self.changes[path] if path in self.changes else self.archive.read(path)
+        return (self.changes[path] or b"") if path in self.changes else self.archive.read(path)
+
+    def get(self, path: str) -> bytes | None:
+        return self.content(path) if path in self else None
 
     def text(self, path: str) -> str:
         """The file as text, with plain newlines and no byte order mark."""
@@ -46,19 +62,22 @@ class Tree:
 
     def with_text(self, path: str, text: str) -> "Tree":
         """This tree with a file's text replaced. Its encoding, and the bytes of unchanged lines, stay."""
-        old, encoding = _decode(path, self.content(path) if path in self else b"")
-        content = _keep_endings(old, text).encode(encoding, "surrogateescape")
+        old, encoding = _decode(path, self.get(path) or b"")
+        return self.with_content(path, _keep_endings(old, text).encode(encoding, "surrogateescape"))
+
+    def with_content(self, path: str, content: bytes | None) -> "Tree":
         changes = {**self.changes, path: content}
         if content == self.original(path):
             del changes[path]
         return Tree(self.archive, dict(sorted(changes.items())))
 
-    def diff(self) -> str:
-        lines = []
-        for path in self.changes:
-            old = self.original(path)
-            before, after = (split_lines(_decode(path, c)[0]) for c in (old or b"", self.changes[path]))
-            for line in difflib.unified_diff(before, after, "/dev/null" if old is None else f"a/{path}", f"b/{path}"):
+    def diff(self, since: "Tree | None" = None) -> str:
+        since, lines = since or Tree(self.archive), []
+        for path in self.changed_since(since):
+            old = since.get(path)
+            before, after = (split_lines(_decode(path, c)[0]) for c in (old or b"", self.get(path) or b""))
+            names = "/dev/null" if old is None else f"a/{path}", f"b/{path}" if path in self else "/dev/null"
+            for line in list(difflib.unified_diff(before, after, *names)) or [f"--- {names[0]}\n+++ {names[1]}\n"]:
                 lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
         return printable("".join(lines))
 

@@ -103,27 +103,34 @@ class Verdict(BaseModel):
     skipped: list[str] = []
     """Tests that are skipped in the sandbox with or without the change, and so show nothing."""
     problems: list[str] = []
+    contradicted: list[str] = []
+    """Examples in the documentation that the change makes false."""
+    edited_tests: list[str] = []
+    renamed: list[str] = []
+    """Tests that are gone from the edited files, while no fewer pass."""
     passed: int = 0
+    has_targets: bool = True
 
     @property
     def verified(self) -> bool:
-        return bool(self.fixed) and not (self.unfixed or self.regressed or self.problems)
+        return bool(self.fixed or not self.has_targets) and not self.distance
 
     @property
     def distance(self) -> int:
         """How far from verified, for choosing the closest attempt."""
-        return len(self.unfixed) + 2 * len(self.regressed) + 1000 * len(self.problems)
+        return len(self.unfixed) + len(self.contradicted) + 2 * len(self.regressed) + 1000 * len(self.problems)
 
     def summary(self) -> str:
-        parts = [f"fixes {len(self.fixed)} of {len(self.fixed) + len(self.unfixed)} failing tests"]
+        parts = [f"fixes {len(self.fixed)} of {len(self.fixed) + len(self.unfixed)} failing tests"] * self.has_targets
+        parts += ["contradicts its documentation"] if self.contradicted else []
         parts += [f"breaks {len(self.regressed)}"] if self.regressed else []
-        return self.problems[0].partition("\n")[0] if self.problems else ", ".join(parts)
+        return self.problems[0].partition("\n")[0] if self.problems else ", ".join(parts) or "breaks no test"
 
 
 def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequence[str], guard: Guard) -> Verdict:
     """Compare runs of one candidate with runs of the untouched snapshot, the first of them whole. All must hold."""
     before, wanted = baselines[0].outcomes, set(targets)
-    verdict = Verdict(passed=runs[-1].count("passed"))
+    verdict = Verdict(passed=runs[-1].count("passed"), has_targets=bool(targets))
     groups = [test for test, outcome in before.items() if outcome == "broken"]
     for test, outcome in before.items():
         then, now = (
@@ -164,6 +171,6 @@ def _problems(baselines: Sequence[SuiteRun], run: SuiteRun, guard: Guard) -> lis
     if tampered := sorted(set(run.tampered).difference(*(baseline.tampered for baseline in baselines))):
         problems.append(f"The change tampers with the test runner: {', '.join(tampered[:3])}.")
     usual = {path for baseline in baselines for path in baseline.touched}
-    if touched := [path for path in run.touched if guard.protects(path) and path not in usual]:
+    if touched := [path for path in run.touched if (guard.protects(path) or guard.is_test(path)) and path not in usual]:
         problems.append(f"The change rewrites test files while it runs: {', '.join(touched[:3])}.")
     return problems

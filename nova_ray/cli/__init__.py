@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, project, runs, sandbox, vm
+from nova_ray.cli import build, flows, project, runs, sandbox, team, vm
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS = (
-    *(build.build, build.demo, build.apply),
+    *(build.build, build.revise, build.demo, build.apply, team.agents, team.debate),
     *(flows.run, flows.graph, flows.schema),
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
     *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune),

@@ -9,6 +9,7 @@ import typer
 
 from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, Tier, clear_errors, print_json, say
 
+Yes = Annotated[bool, typer.Option("--yes", help="Approve the plan and the change.")]
 SMALL_MODEL = "The embedded model needs no account, but suits small jobs only. For real work, see --model."
 
 
@@ -20,7 +21,9 @@ def build(
         str | None, typer.Option(metavar="CMD", help="Builds the tests' environment, in a sandbox with the network.")
     ] = None,
     model: Model = None,
-    attempts: Annotated[int | None, typer.Option(metavar="N", help="How many attempts. Default: 4.")] = None,
+    attempts: Annotated[
+        int | None, typer.Option(metavar="N", help="Attempts for each task. Default: as needed.")
+    ] = None,
     budget: Budget = None,
     max_cost: MaxCost = None,
     target: Annotated[
@@ -29,23 +32,32 @@ def build(
     ] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="The limit for one test run.")] = None,
     tier: Tier = None,
-    no_plan: Annotated[bool, typer.Option("--no-plan", help="One task, one swarm, as every build is today.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Ask nothing.")] = False,
+    evidence: Annotated[
+        str | None, typer.Option(metavar="KIND", help="fixed_tests, new_tests or no_regressions. Default: by the plan.")
+    ] = None,
+    hooks: Annotated[str | None, typer.Option(metavar="FILE", help="Python functions to call at each phase.")] = None,
+    no_plan: Annotated[
+        bool, typer.Option("--no-plan", help="One task, one swarm: no planning, review or gates.")
+    ] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a repository's failing tests pass, on a new branch."""
+    """Plan, write and verify a change to a repository, on a new branch."""
     with clear_errors(as_json):
         from nova_actors.journal.store import new_run_id
-        from nova_ray.build import service
         from nova_ray.build.git import Project
+        from nova_ray.cascade import service
         from nova_ray.cli.follow import follow
         from nova_ray.service import Flags, drive
         from nova_ray.settings import load_settings
 
         project = Project.find(repo)
         flags = {"test": test, "model": model, "attempts": attempts, "budget": budget, "timeout": timeout, "tier": tier}
-        settings = load_settings(project.folder, setup=setup, **flags)
-        planned = service.plan_build(request, project, settings, target or [], typed_setup=bool(setup))
+        flags |= {"setup": setup, "hooks": hooks}
+        settings = load_settings(project.folder, **flags)
+        planned = service.new_build(
+            request, project, settings, flags, only=target or [], planned=not no_plan, yes=yes, evidence=evidence
+        )
         may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not (yes or as_json)
         if may_ask and not settings.model and settings.default_model == "local":
             settings.model = _ask_for_model()
@@ -55,20 +67,43 @@ def build(
         follow(run_id, lambda view: drive(run_id, launch, Flags(model, budget, max_cost), view), as_json)
 
 
+def revise(
+    run: RunName,
+    feedback: Annotated[str, typer.Argument(metavar="FEEDBACK", help="What should be different.")],
+    model: Model = None,
+    budget: Budget = None,
+    max_cost: MaxCost = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Continue from a build's result, in a new run and on a new branch."""
+    with clear_errors(as_json):
+        from nova_actors.journal.store import Store, new_run_id
+        from nova_ray.cascade import service
+        from nova_ray.cli.follow import follow
+        from nova_ray.service import Flags, drive
+
+        earlier = Store().find(run)
+        run_id, launch = new_run_id(), service.launch_of(service.revision(earlier, feedback, yes=yes))
+        settings = Store().load(earlier).settings
+        flags = Flags(model or (settings["model"] if settings["pinned"] else None), budget, max_cost)
+        follow(run_id, lambda view: drive(run_id, launch, flags, view), as_json)
+
+
 def demo(model: Model = None, as_json: AsJson = False) -> None:
     """Run a build on a small example, with the embedded model and no account."""
     with clear_errors(as_json):
         from nova_ray.demo import REQUEST, create_project
 
         folder = create_project().folder
-    build(REQUEST, folder, "pytest", model=model or "local", attempts=8, yes=True, as_json=as_json)
+    build(REQUEST, folder, "pytest", model=model or "local", yes=True, as_json=as_json)
 
 
 def apply(run: RunName, as_json: AsJson = False) -> None:
     """Merge a verified change into your working files. A conflict changes nothing."""
     with clear_errors(as_json):
         from nova_actors.journal.store import Store
-        from nova_ray.build import service
+        from nova_ray.cascade import service
 
         run_id = Store().find(run)
         folder, written = service.apply(run_id)

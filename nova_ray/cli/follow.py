@@ -19,8 +19,9 @@ def follow(run_id: str, drive: Callable[[LiveView], None], as_json: bool) -> NoR
     store = Store()
     records_before = store.load(run_id).count
     error: BaseException | None = None
+    may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not as_json
     try:
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), LiveView() as view:
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), LiveView(may_ask) as view:
             drive(view)
     except (NovaError, KeyboardInterrupt) as caught:
         if store.load(run_id).count == records_before:

@@ -3,6 +3,7 @@
 import sys
 from typing import Any, Self
 
+import typer
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -12,13 +13,15 @@ from rich.text import Text
 
 from nova_actors.journal.progress import Progress
 from nova_ray.cli.output import one_line, plain
+from nova_ray.cli.summary import label
 from nova_ray.report import report
 
 MAX_ROWS = 16
 
 
 class LiveView:
-    def __init__(self) -> None:
+    def __init__(self, may_ask: bool) -> None:
+        self._may_ask = may_ask
         self._console = Console(stderr=True, soft_wrap=True)
         self._live = Live(
             console=self._console, transient=True, refresh_per_second=4, redirect_stdout=sys.stdout.isatty()
@@ -42,9 +45,21 @@ class LiveView:
             self._live.start()
             self._live.update(self._table(document, progress))
         else:
+            if "plan" in document and (phase := ", ".join(progress.frames[""].ready)):
+                self._say_once("phase", f"Phase: {phase}")
             for attempt in document.get("attempts", []):
-                name = f"attempt {attempt['number']}, {attempt['agent']}"
-                self._say_once(name, f"{name}: {one_line(attempt['outcome'], 200)}")
+                self._say_once(attempt["id"], f"{label(attempt)}: {one_line(attempt['outcome'], 200)}")
+
+    def decide(self, gate: dict[str, Any]) -> tuple[bool, str] | None:
+        if not self._may_ask:
+            return None
+        self._live.stop()
+        self.say(f"\n{gate['details']}")
+        try:
+            said = typer.prompt(f"{plain(gate['question'])} [y, n, or what to change]", err=True).strip()
+        except typer.Abort:
+            return None  # the run keeps waiting
+        return (said.lower()[0] == "y", "") if said.lower() in ("y", "yes", "n", "no") else (False, said)
 
     def _say_once(self, topic: str, message: str) -> None:
         if self._said.get(topic) != message:
@@ -53,10 +68,10 @@ class LiveView:
 
     def _table(self, document: dict[str, Any], progress: Progress) -> Group:
         self._spinner.update(text=Text(", ".join(progress.frames[""].ready)))
-        attempts = Table("Attempt", "Agent", "Tokens", "", box=None)
+        attempts = Table("Attempt", "Tokens", "", box=None)
         for attempt in document.get("attempts", [])[-MAX_ROWS:]:
-            outcome = Text(one_line(attempt["outcome"], max(self._console.width - 32, 20)))
-            attempts.add_row(str(attempt["number"]), attempt["agent"], f"{attempt['tokens']:,}", outcome)
+            outcome = Text(one_line(attempt["outcome"], max(self._console.width - 48, 20)))
+            attempts.add_row(Text(label(attempt)), f"{attempt['tokens']:,}", outcome)
         spent, limit = sum(document["tokens"].values()), document["budget"]
         budget = Table.grid(padding=(0, 1))
         budget.add_row(" Budget", ProgressBar(limit, spent, width=30), f"{spent:,} of {limit:,} tokens")

@@ -13,14 +13,18 @@ TEST_LISTS = {
     "still_failing": "Failing as before, and not asked for",
     "flaky": "Flaky, and not counted",
     "skipped": "Skipped in the sandbox, and not counted",
+    "contradicted": "Against its own documentation",
+    "edited_tests": "Existing tests that were edited",
     "problems": "Problems",
 }
 
 
 def print_report(report: dict[str, Any]) -> None:
     run_id, status, tokens = report["run_id"], report["status"], report["tokens"]
-    if "request" in report:
+    if "plan" in report:
         _print_change(report)
+    elif "decision" in report:
+        _print_debate(report["decision"] or {})
     else:
         say(pretty(report["state"]))
     evidence = f" ({report['evidence']})" if report["evidence"] else ""
@@ -39,6 +43,8 @@ def print_report(report: dict[str, Any]) -> None:
     if report["branch"]:
         say(f"Branch: {report['branch']} in {report['repository']}")
         say(f"Next:   nova apply {run_id}")
+    elif status == "unverified" and report["attempts"]:
+        say(f'Next:   nova revise {run_id} "A HINT"')
     elif status == "out_of_budget":
         say(f"Next:   {_top_up(report)}")
     elif status in ("interrupted", "failed", "paused") or (status == "waiting" and not report["gates"]):
@@ -46,7 +52,7 @@ def print_report(report: dict[str, Any]) -> None:
     for gate in report["gates"]:
         options = f" --gate {gate['id']}" * (len(report["gates"]) > 1) + " --input VALUE" * (gate["answer"] is not None)
         say(f"\nGate in {gate['step']}: {gate['question']}\n{gate['details']}".rstrip())
-        say(f"Next:   nova approve {run_id}{options}, or nova reject")
+        say(f"Next:   nova approve {run_id}{options}, or nova reject {run_id} [--comment TEXT]")
 
 
 def _top_up(report: dict[str, Any]) -> str:
@@ -58,19 +64,41 @@ def _top_up(report: dict[str, Any]) -> str:
     return f"{resume} --budget {max(2 * report['budget'], 20_000)}"
 
 
+def label(attempt: dict[str, Any]) -> str:
+    return (
+        f"{'' if attempt['task'] == 'task' else attempt['task'] + ', '}attempt {attempt['number']}, {attempt['agent']}"
+    )
+
+
 def _print_change(report: dict[str, Any]) -> None:
     say(f"Request: {one_line(report['request'], 200)}")
     _print_list("Left out as secret or too large", report["left_out"])
-    for attempt in report["attempts"][:20]:
-        say(f"  attempt {attempt['number']}, {attempt['agent']}: {one_line(attempt['outcome'], 160)}")
+    for attempt in report["attempts"][-20:]:
+        say(f"  {label(attempt)}: {one_line(attempt['outcome'], 160)}")
     if not (tests := report["tests"]):
         return
-    say(f"\n{'The change' if report['branch'] else 'The closest candidate'}, from attempt {report['attempt']}:\n")
-    for line in report["diff"].removesuffix("\n").split("\n"):
-        say(line.removesuffix("\r"), DIFF_COLORS.get(line[:1]))
+    if not any(gate["details"].startswith(report["diff"]) for gate in report["gates"]):
+        origin = f", from attempt {report['attempt']}" * bool(report["attempt"])
+        because = f" ({report['chosen_because']})" * bool(report["chosen_because"])
+        say(f"\n{'The change' if report['branch'] else 'The closest candidate'}{origin}{because}:\n")
+        for line in report["diff"].removesuffix("\n").split("\n"):
+            say(line.removesuffix("\r"), DIFF_COLORS.get(line[:1]))
     say(f"\nTests: {tests['passed']} pass ({report['test_command']}, sandbox tier {report['sandbox']['tier']})")
+    _print_list("Written by SATURN for this change, before the code", report["new_tests"])
     for key, title in TEST_LISTS.items():
-        _print_list(title, tests[key])
+        _print_list(
+            "Of those, failed before and pass now" if key == "fixed" and report["new_tests"] else title, tests[key]
+        )
+    _print_list("Open findings of the review", report["findings"])
+
+
+def _print_debate(decision: dict[str, Any]) -> None:
+    for number, held in enumerate(decision.get("rounds", []), 1):
+        said = [f"{each['agent']}: {one_line(each['answer'], 80)} ({each['reason']})" for each in held["positions"]]
+        _print_list(f"{number}. {held['kind'].capitalize()}", said)
+    if decision.get("answer") is not None:
+        say(f"\nAnswer, by {'the judge' if decision['outcome'] == 'judged' else 'consensus'}: {decision['answer']}")
+        _print_list("Dissent", [f"{each['agent']}: {each['answer']}" for each in decision["dissent"]])
 
 
 def _print_list(title: str, items: list[str]) -> None:

@@ -18,7 +18,7 @@ from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.routes import MAX_NESTING, Routes
 from nova_actors.workflow.state import append, merge
 from nova_actors.workflow.types import explain
-from nova_ray.agents import load_agents, load_team
+from nova_ray.agents import agent_named, load_agents, load_team
 from nova_ray.flowfile import nodes, schema
 from nova_ray.flowfile.document import read_document
 from nova_ray.flowfile.expressions import check, check_template, evaluate
@@ -153,12 +153,7 @@ class Compiler:
         return next((folder for folder in self._path.parents if (folder / ".nova/agents").is_dir()), self._path.parent)
 
     def _agent(self, name: str) -> Agent:
-        agents = load_agents(self._project)
-        if name.upper() not in agents:
-            raise UsageError(
-                f"there is no agent {name!r}. Use one of {', '.join(agents)}, or add .nova/agents/{name}.toml."
-            )
-        return agents[name.upper()]
+        return agent_named(load_agents(self._project), name)
 
     def _check_fields(self, names: Iterable[str]) -> None:
         for name in names:

@@ -51,7 +51,9 @@ async def run_code(node: SandboxNode, names: Names, context: Context) -> tuple[s
 async def swarm(node: SwarmNode, team: tuple[Agent, list[Agent]], names: Names, context: Context) -> tuple[str, bool]:
     attempt = functools.partial(_attempt, node, render(node.prompt, names), _variables(node, names))
     model, _ = await context.settings()
-    results = await Swarm(attempt, _accepted, *team, node.attempts, min(node.attempts, model.concurrency)).run(context)
+    results = await Swarm(
+        attempt, _accepted, _any_accepted, *team, node.attempts, min(node.attempts, model.concurrency)
+    ).run(context)
     if not (winner := next(filter(_accepted, results), None)) and not node.ok:
         raise Permanent(f"none of {node.attempts} attempts passed the check")
     return winner or ("", False)
@@ -59,6 +61,10 @@ async def swarm(node: SwarmNode, team: tuple[Agent, list[Agent]], names: Names, 
 
 def _accepted(result: tuple[str, bool]) -> bool:
     return result[1]
+
+
+def _any_accepted(results: list[tuple[str, bool]]) -> bool:
+    return _accepted(results[-1])
 
 
 async def _attempt(

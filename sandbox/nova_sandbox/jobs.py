@@ -1,6 +1,7 @@
 """What a sandbox is asked to run, and what it answers."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -56,13 +57,13 @@ class Job:
     """A program and the files that it finds in its working folder.
 
     `args` is the source for `python` and `javascript`, one shell command for `shell` and `setup`, and otherwise
-    a command line. `files` are laid over the workspace archive, if there is one.
+    a command line. `files` are laid over the workspace archive, if there is one; None removes a file.
     """
 
     program: Literal["python", "javascript", "pytest", "unittest", "shell", "command", "setup"]
     args: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
     limits: Limits = Limits()
     tier: str = "auto"
     network: bool = False

@@ -171,7 +171,7 @@ class Sandbox:
             built = provide(job, archive, lambda setup, keep: self._run(setup, archive, cancel, keep))
             job = dataclasses.replace(job, environment=built)
         if job.program == "javascript" and job.tier != "wasi":
-            files = job.files | {"main.mjs": job.args[0].encode(errors="replace")}
+            files = {**job.files, "main.mjs": job.args[0].encode(errors="replace")}
             environment = with_node(job.environment, None)
             job = dataclasses.replace(
                 job, program="command", args=("node", "main.mjs"), files=files, environment=environment

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from nova_sandbox.jobs import NOBODY, SandboxError
@@ -49,10 +49,16 @@ class Workspace:
         self._covered: dict[Path, bytes | None] = {}
         self._before: dict[str, Stamp] = {}
         self._after: dict[str, Stamp] | None = None
+        self._whole = True
         self.size = 0
 
-    def prepare(self, files: dict[str, bytes]) -> None:
-        for name, content in files.items():
+    def prepare(self, files: Mapping[str, bytes | None]) -> None:
+        for path in (self._path(name) for name, content in files.items() if content is None):
+            self._whole = False
+            path.unlink(missing_ok=True)
+            while (path := path.parent) != self._work and path.is_dir() and not any(path.iterdir()):
+                path.rmdir()  # Python would import an empty folder as a package
+        for name, content in ((name, content) for name, content in files.items() if content is not None):
             path = self._path(name)
             if path.is_dir() or any(map(Path.is_file, path.parents)):
                 raise SandboxError(f"The name {name!r} is needed for both a file and a folder. Rename one.")
@@ -80,7 +86,7 @@ class Workspace:
 
     def restore(self) -> bool:
         """Take away what the job brought and made. Impossible once it has changed what was there."""
-        if self._after is None or not self._before.items() <= self._after.items():
+        if self._after is None or not self._whole or not self._before.items() <= self._after.items():
             return False
         made = [self._work / name for name in sorted(self._after.keys() - self._before.keys(), reverse=True)]
         try:
@@ -157,7 +163,9 @@ class Workspaces:
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def lend(self, archive: Path | None, files: dict[str, bytes], mount_points: dict[str, bool]) -> Iterator[Workspace]:
+    def lend(
+        self, archive: Path | None, files: Mapping[str, bytes | None], mount_points: dict[str, bool]
+    ) -> Iterator[Workspace]:
         """An archive's content must not change while its path is in use."""
         with self._lock:
             if workspace := next((spare for spare in self._spare if spare.origin == (archive, mount_points)), None):

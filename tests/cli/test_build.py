@@ -56,7 +56,7 @@ def test_nothing_verified_shows_the_closest_attempt_and_tests_a_repeated_candida
     assert "\x1b" not in done.stdout + done.stderr
     assert git(repo, "branch", "--list", "nova/*") == ""
     records = read(next(nova.home.glob("runs/*")))
-    assert sum(record.key.startswith("swarm#1:sandbox") for record in records) == 1
+    assert sum(record.key.startswith("execute#1:sandbox") for record in records) == 1
     assert nova("apply", "last").returncode == 2
 
 
@@ -208,7 +208,7 @@ def test_only_a_finalist_runs_the_whole_suite_and_it_still_has_to_pass(nova, ser
     model = server.model([WRONG, f"{FIX}\n```python\ndef double(a):\n    return a\n```", WRONG])
     result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1, code=1)
     assert "assert 2 == 4" in model.prompts[2]
-    runs = [str(record.data) for record in read(next(nova.home.glob("runs/*"))) if "swarm#1:sandbox" in record.key]
+    runs = [str(record.data) for record in read(next(nova.home.glob("runs/*"))) if "execute#1:sandbox" in record.key]
     assert "test_double" not in runs[0]
     assert result["status"] == "unverified"
 

@@ -1,6 +1,10 @@
 """What an agent is. Definitions are data, so that a project can change them."""
 
+from collections.abc import Callable
+from typing import Any
+
 from pydantic import ConfigDict, Field, PositiveInt
+from pydantic.json_schema import SkipJsonSchema
 
 from nova_actors.budget.ledger import Account
 from nova_actors.models.prices import to_nanos
@@ -13,6 +17,11 @@ class Agent(Rates):
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")
     role: str = ""
     prompt: str = ""
+    level: int = Field(default=3, ge=0, le=3)
+    """0 takes requests, 1 plans, 2 leads a team, and 3 works."""
+    capabilities: tuple[str, ...] = ()
+    tools: tuple[str | SkipJsonSchema[Callable[..., Any]], ...] = ()
+    """Functions that it may call whenever it is asked; or for a build, the names of its tools."""
     model_class: ModelClass = "standard"
     approaches: tuple[str, ...] = ()
     """Ways to go about a task. The attempts of a swarm take them in turn."""
@@ -23,6 +32,10 @@ class Agent(Rates):
     max_cost: Dollars | None = None
     attempt_budget: PositiveInt = 300_000
     attempt_max_cost: Dollars | None = None
+
+    def can(self, needs: str) -> bool:
+        """Whether it has this capability or name."""
+        return needs.casefold() in (word.casefold() for word in (self.name, *self.capabilities))
 
     @property
     def account(self) -> Account:

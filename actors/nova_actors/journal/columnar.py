@@ -2,11 +2,12 @@
 
 import ast
 import sys
-from typing import Any
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any
 
 from nova_actors.journal.records import Json
+
+if TYPE_CHECKING:  # imported on first use: most actors never need it, and it is a fifth of their start
+    import pyarrow as pa
 
 
 def is_array(value: object) -> bool:
@@ -15,11 +16,13 @@ def is_array(value: object) -> bool:
 
 
 def is_columnar(value: object) -> bool:
-    return isinstance(value, pa.Table) or is_array(value)
+    return isinstance(value, getattr(sys.modules.get("pyarrow"), "Table", ())) or is_array(value)
 
 
 def to_file(value: Any) -> tuple[memoryview, Json]:
     """The file, and for an array what is needed to shape it again."""
+    import pyarrow as pa
+
     table, layout = (value, None) if isinstance(value, pa.Table) else _flatten(value)
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(unify_dictionaries=True)) as writer:
@@ -27,8 +30,9 @@ def to_file(value: Any) -> tuple[memoryview, Json]:
     return memoryview(sink.getvalue()).cast("B"), layout
 
 
-def _flatten(value: Any) -> tuple[pa.Table, Json]:
+def _flatten(value: Any) -> tuple["pa.Table", Json]:
     import numpy as np
+    import pyarrow as pa
 
     if value.dtype.hasobject:
         raise ValueError("an array of Python objects cannot be journaled. Use a list")
@@ -42,6 +46,8 @@ def _flatten(value: Any) -> tuple[pa.Table, Json]:
 
 def from_file(content: bytes, layout: Json) -> Any:
     """Arrays come back read-only, as they do from Ray's object store."""
+    import pyarrow as pa
+
     table = pa.ipc.open_file(content).read_all()
     if layout is None:
         return table

@@ -109,6 +109,8 @@ class Progress:
     # The run's position, which a fork or rewind takes back:
     frames: dict[str, Frame] = field(default_factory=dict)
     notes: dict[str, Json] = field(default_factory=dict)
+    mail: dict[str, list[Json]] = field(default_factory=dict)
+    """Each agent's unread messages, the oldest first."""
     files: dict[str, Json] = field(default_factory=dict)
 
     @property
@@ -152,6 +154,11 @@ class Progress:
                 self.ledger.settle(key, data)
             case "note":
                 self.notes[key] = data
+            case "message":
+                for name in data["to"]:
+                    self.mail.setdefault(name, []).append({part: data[part] for part in ("from", "type", "body")})
+            case "read":
+                self.mail[data["by"]] = [each for each in self.mail[data["by"]] if each["type"] != data["type"]]
             case "files":
                 self.files = {name: entry for name, entry in (self.files | data).items() if entry}
             case "gate":
@@ -171,11 +178,11 @@ class Progress:
 
     def position(self) -> dict[str, Json]:
         frames = {path: vars(frame) for path, frame in self.frames.items()}
-        return {"frames": frames, "notes": self.notes, "files": self.files}
+        return {"frames": frames, "notes": self.notes, "mail": self.mail, "files": self.files}
 
     def _take_position(self, position: dict[str, Json]) -> None:
         self.frames = {path: Frame(**frame) for path, frame in position["frames"].items()}
-        self.notes, self.files = position["notes"], position["files"]
+        self.notes, self.mail, self.files = position["notes"], position.get("mail", {}), position["files"]
 
     def to_json(self) -> Json:
         return vars(self) | self.position() | {"chain": self.chain.hex(), "ledger": vars(self.ledger)}

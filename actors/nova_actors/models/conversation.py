@@ -2,12 +2,13 @@
 
 import collections
 import dataclasses
+import functools
 import inspect
 import typing
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ConfigDict, Field, PositiveInt, ValidationError, create_model, with_config
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, create_model, with_config
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
@@ -21,6 +22,7 @@ OUTPUT_TRIES = 3
 MAX_REPEATS = 3
 MAX_RESULT_CHARS = 100_000
 
+F = TypeVar("F", bound=Callable[..., Any])
 Send = Callable[[Request], Awaitable[Reply]]
 Effect = Callable[..., Awaitable[Any]]
 
@@ -61,6 +63,29 @@ def request_for(prompt: str, system: str, options: AskOptions) -> Request:
     )
 
 
+def repeatable(function: F) -> F:
+    """Marks a tool that is called again on a resume, instead of being answered from the journal.
+
+    That suits one which only changes the memory of its step. It must give the same result each time.
+    """
+    vars(function)["repeatable"] = True
+    return function
+
+
+@functools.lru_cache(maxsize=256)
+def _describe(function: Callable[..., Any], skip: int) -> tuple[Tool, type[BaseModel], bool]:
+    hints, parameters = typing.get_type_hints(function, include_extras=True), inspect.signature(function).parameters
+    # Under aliases, since a parameter may have a name that a pydantic field may not.
+    fields: dict[str, Any] = {
+        f"p_{key}": (hints.get(key, Any), Field(... if each.default is each.empty else each.default, alias=key))
+        for key, each in list(parameters.items())[skip:]
+        if key != "idempotency_key" and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    }
+    arguments = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+    tool = Tool(function.__name__, inspect.getdoc(function) or "", schema_of(arguments))
+    return tool, arguments, "idempotency_key" in parameters
+
+
 class Function:
     """A Python function as a tool. Its docstring and type hints describe it to the model."""
 
@@ -68,16 +93,9 @@ class Function:
         self._function, name = function, getattr(function, "__name__", "")
         if not (name.isidentifier() and name.isascii()):
             raise UsageError(f"A tool needs a plain name, and {function!r} has none. Define it with def.")
-        hints, parameters = typing.get_type_hints(function, include_extras=True), inspect.signature(function).parameters
-        self._takes_key = "idempotency_key" in parameters
-        # Under aliases, since a parameter may have a name that a pydantic field may not.
-        fields: dict[str, Any] = {
-            f"p_{key}": (hints.get(key, Any), Field(... if each.default is each.empty else each.default, alias=key))
-            for key, each in parameters.items()
-            if key != "idempotency_key" and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-        }
-        self._arguments = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-        self.tool = Tool(name, inspect.getdoc(function) or "", schema_of(self._arguments))
+        self.repeatable = getattr(function, "repeatable", False)
+        unbound = (function.__func__, 1) if inspect.ismethod(function) else (function, 0)
+        self.tool, self._arguments, self._takes_key = _describe(*unbound)
 
     async def run(self, arguments: str, idempotency_key: str) -> str:
         """The result as text. So is a failure, which the model may be able to work around."""
@@ -146,7 +164,9 @@ async def converse(
 async def _use_tools(calls: Sequence[ToolCall], functions: dict[str, Function], effect: Effect) -> list[Message]:
     results = []
     for call in calls:  # in order: one may depend on what another does
-        if function := functions.get(call.name):
+        if (function := functions.get(call.name)) and function.repeatable:
+            text = await function.run(call.arguments, "")
+        elif function:
             text = await effect(f"tool {call.name}", function.run, call.arguments)
         else:
             text = f"Error: there is no tool {call.name!r}. The tools are: {', '.join(functions) or 'none'}."

@@ -7,6 +7,7 @@ import dataclasses
 import inspect
 import itertools
 import threading
+import typing
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -14,9 +15,10 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
 from nova_actors.agents.definition import Agent
+from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
 from nova_actors.budget.ledger import Account
-from nova_actors.errors import BadOutput, Rejected, UsageError
+from nova_actors.errors import ActorLost, BadOutput, Rejected, UsageError
 from nova_actors.journal.values import digest
 from nova_actors.line import line_to
 from nova_actors.models.calls import Reply, Request
@@ -28,6 +30,8 @@ from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
 from nova_sandbox.jobs import Execution, Job, Limits
 
 T = TypeVar("T")
+
+MAX_RESTARTS = 1
 
 _thread = contextvars.ContextVar("thread", default=0)  # the one that a blocking step made its call from
 
@@ -51,6 +55,14 @@ class Link:
         return Link, (self.run_id, self.name, self.workspace, self.owner)
 
 
+async def together(*work: Awaitable[T]) -> list[T]:
+    """As `asyncio.gather`, but a failure lets the others finish first, so that what they paid for is journaled."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise errors[0]
+    return typing.cast(list[T], results)
+
+
 def whole(execution: Execution) -> Execution:
     return execution
 
@@ -72,6 +84,10 @@ class Context:
         return self._link.run_id
 
     @property
+    def agent(self) -> Agent | None:
+        return self._caller.agent
+
+    @property
     def workspace(self) -> Path:
         """The run's own folder, on the owner's machine. Its files are journaled with each step and effect."""
         self._link.workspace.mkdir(exist_ok=True)
@@ -85,6 +101,7 @@ class Context:
         """Call a model within the budget, for text or for a value of the type `output`. Every turn is journaled."""
         agent, keys = self._caller.agent, list[str]()
         options = check_options(options)
+        tools = options.get("tools", [tool for tool in (agent.tools if agent else ()) if callable(tool)])
         request = prompt if isinstance(prompt, Request) else request_for(prompt, agent.prompt if agent else "", options)
 
         async def send(turn: Request) -> Reply:
@@ -96,9 +113,7 @@ class Context:
             return await self._effect(False, f"{name} for {digest(keys[-1])}", function, args, {}, None)
 
         try:
-            return await converse(
-                send, use_tool, request, output, options.get("tools", ()), options.get("max_turns", 12)
-            )
+            return await converse(send, use_tool, request, output, tools, options.get("max_turns", 12))
         except BadOutput as error:
             error.calls = keys
             raise
@@ -224,6 +239,38 @@ class Context:
                 )
             except ValueError as error:  # by a rule that the answer's JSON Schema could not state
                 asked["details"] = f"{details}\nThe last answer was not valid: {explain(error)}.".strip()
+
+    async def send(self, message: object, *to: str) -> None:
+        """Leave a message for each of the named agents. It is delivered once, and after all that were sent before."""
+        await self._link.call("send", self._next(f"send-{digest(message, to)}"), self._caller.name, [*to], message)
+
+    async def receive(self, kind: type[T], *, wait: float = 0) -> list[Letter[T]]:
+        """This agent's unread messages of a type, in order. With none, it waits up to `wait` seconds for one."""
+        if not self.agent:
+            raise UsageError("Only an agent has messages. Give the step an agent=, or use context.delegate.")
+        key = self._next(f"receive-{kind.__name__}")
+        letters: list[Letter[T]] = await self._link.call("receive", key, self.agent.name, kind, wait)
+        return letters
+
+    async def count(self, name: str, amounts: dict[str, int]) -> collections.Counter[str]:
+        """Add to counters that all of the run's agents share, and get their totals."""
+        return collections.Counter(await self._link.call("count", self._next("count"), name, amounts))
+
+    async def delegate(self, agent: Agent, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
+        """Run `work(context, *args)` as an agent, on its actor. If that dies, the work resumes from the journal."""
+        return await self.scope(agent.name).acting_as(agent).run_on(agent.name, work, *args)
+
+    async def run_on(self, actor: str, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
+        """As `delegate`, with this very context, which must be a fresh scope."""
+        remote, deaths = await self.actor(actor), 0
+        while True:
+            try:
+                result: T = await remote.call("work", work, self, *args)
+                return result
+            except ActorLost:
+                if (deaths := deaths + 1) > MAX_RESTARTS:
+                    raise
+                await remote.restarted()
 
     async def note(self, name: str, data: object) -> None:
         """Tell those who watch the run. A later note of the same name replaces this one."""

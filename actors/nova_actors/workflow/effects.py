@@ -1,6 +1,8 @@
 """What a run does for its steps, wherever they run: each effect happens once, and is journaled."""
 
 import asyncio
+import collections
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Coroutine, Iterable
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_actors.agents.actor import Roster
+from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
 from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageError
 from nova_actors.journal.recorder import Recorder
@@ -156,6 +159,50 @@ class Effects:
 
         await self._once(key, run)
         return (await self.peek(key, kind))[1]
+
+    async def send(self, key: str, sender: str, to: list[str], message: Any) -> None:
+        async def post() -> None:
+            try:
+                body = self._values.set_aside(types.dump(self._values, message, adapter(type(message))))
+            except ValueError as error:
+                raise UsageError(f"A {type(message).__name__} cannot be sent: {explain(error)}.") from None
+            self._recorder.write(
+                "message", key, {"from": sender, "to": to, "type": type(message).__name__, "body": body}
+            )
+            await self.record(key, None, Any)
+
+        await self._once(key, post)
+
+    async def receive(self, key: str, reader: str, kind: Any, wait: float) -> list[Letter[Any]]:
+        def unread() -> list[Json]:
+            return [each for each in self._recorder.progress.mail.get(reader, []) if each["type"] == kind.__name__]
+
+        async def take() -> None:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    while not unread():
+                        self._recorder.news.clear()
+                        await self._recorder.news.wait()
+            if letters := unread():
+                self._recorder.write("read", key, {"by": reader, "type": kind.__name__})
+            self._recorder.write("effect", key, letters)
+            await self._recorder.commit()
+
+        await self._once(key, take)
+        return [
+            Letter(each["from"], types.load(self._values, each["body"], adapter(kind)))
+            for each in self._effects_at(key)[key]
+        ]
+
+    async def count(self, key: str, name: str, amounts: dict[str, int]) -> dict[str, int]:
+        async def add() -> None:
+            totals = collections.Counter[str](self._recorder.progress.notes.get(f"count {name}", {}))
+            totals.update(amounts)
+            self._recorder.write("note", f"count {name}", dict(totals))
+            await self.record(key, dict(totals), Any)
+
+        await self._once(key, add)
+        return dict(self._effects_at(key)[key])
 
     async def note(self, name: str, data: Json) -> None:
         if self._recorder.progress.notes.get(name) != (stored := self._values.encode(data)):

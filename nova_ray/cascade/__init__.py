@@ -1,0 +1,1 @@
+"""`nova build` from request to branch: plan, validate, execute, review, refine, ship."""

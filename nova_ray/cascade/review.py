@@ -1,0 +1,45 @@
+"""Reviewers read the change against the original request. They see no plan and no author."""
+
+from pydantic import BaseModel, Field
+
+from nova_actors.errors import BadOutput
+from nova_actors.workflow.context import Context, together
+from nova_ray.build.private import redact
+from nova_ray.build.text import fenced
+from nova_ray.cascade.crew import Crew
+from nova_ray.cascade.reading import allowance, consider
+from nova_ray.cascade.state import Build
+
+
+class Review(BaseModel):
+    findings: list[str] = Field(description="What must change before this ships, each with its place. Often none.")
+    accept: bool
+
+
+async def review(context: Context, build: Build) -> list[str] | None:
+    """What the reviewers hold against the winner. None if one of them gave no verdict, and none objected."""
+    crew = Crew(build)
+    reviewers = {(agent := crew.able(needs)).name: agent for needs in ("review", *build.plan.reviews)}
+    asked = (crew.ask(context.scope(name), "SATURN", agent, "review", _read) for name, agent in reviewers.items())
+    verdicts = await together(*asked)
+    findings = [
+        f"{name}: {finding}" for name, found in zip(reviewers, verdicts, strict=True) for finding in found or []
+    ]
+    return findings or (None if None in verdicts else [])
+
+
+async def _read(context: Context, build: Build) -> list[str] | None:
+    assert build.winner
+    diff, room = redact(build.winner.diff), (await allowance(context, build)).prompt_bytes // 2
+    pieces, findings = [diff[start : start + room] for start in range(0, len(diff), room)], list[str]()
+    for number, piece in enumerate(pieces, 1):
+        title = (
+            "The change" if len(pieces) == 1 else f"The change, part {number} of {len(pieces)}. Judge only this part"
+        )
+        parts = {title: fenced(piece, "diff"), "Request": build.brief, "Your job": "The tests pass. Review the change."}
+        try:
+            verdict = await consider(context, build, parts, Review)
+        except BadOutput:
+            return findings or None
+        findings += [] if verdict.accept else verdict.findings or ["It does not do what was asked."]
+    return findings

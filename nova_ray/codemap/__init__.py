@@ -1,0 +1,1 @@
+"""Where things are in a repository: outlines, references and imports."""
