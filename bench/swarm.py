@@ -75,7 +75,9 @@ def run(folder, options):
     nova, repo = Nova(folder, **server.env, NOVA_ROUNDS="1"), repository(folder / "repo", CALC)
     nova("doctor")  # builds the guest if need be
     started = time.perf_counter()
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", CANDIDATES, code=1)
+    result = nova.json(
+        "build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", CANDIDATES, code=1
+    )
     ours = time.perf_counter() - started
     assert sum("fixes 0 of 1" in attempt["outcome"] for attempt in result["attempts"]) == CANDIDATES
     print(result["sandbox"])

@@ -44,7 +44,8 @@ def more_like(samples: list[tuple[Any, ...]], count: int) -> list[tuple[Any, ...
     def vary(value: Any, kin: list[Any]) -> Any:
         kin = [other for other in kin if type(other) is type(value)]
         if type(value) in (int, float):
-            return abs(moved) if min(kin) >= 0 >= (moved := chance.choice(kin) + chance.randint(-3, 6)) else moved
+            moved = chance.choice(kin) + chance.randint(-3, 6)
+            return abs(moved) if min(kin) >= 0 else moved
         if isinstance(value, str | list | tuple):
             spaced = isinstance(value, str) and " " in value.strip()
             parts = value.split(" ") if spaced and isinstance(value, str) else list(value)

@@ -44,13 +44,13 @@ def test_a_build_lands_a_verified_change_that_apply_brings_home(nova, server, re
 
 def test_an_attempt_repairs_itself_from_its_failures(nova, server, repo):
     model = server.model(lambda prompt: FIX if "assert 6 == 5" in prompt else WRONG)
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1)
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1)
     assert (result["status"], result["model_calls"]) == ("verified", 2)
 
 
 def test_nothing_verified_shows_the_closest_attempt_and_tests_a_repeated_candidate_once(nova, server, repo):
     model = server.model(WRONG.replace("a * b", "a * b  # \x1b[2J"))
-    done = nova("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 6)
+    done = nova("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 6)
     assert done.returncode == 1
     assert all(part in done.stdout for part in ("unverified", "closest", "+    return a * b", "test_add"))
     assert "\x1b" not in done.stdout + done.stderr
@@ -63,7 +63,7 @@ def test_nothing_verified_shows_the_closest_attempt_and_tests_a_repeated_candida
 def test_success_cancels_the_attempts_that_are_still_waiting(nova, server, repo):
     release = threading.Event()
     model = server.model(lambda prompt: FIX if "smallest change" in prompt or release.wait(120) else WRONG)
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec)
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan")
     release.set()
     assert [attempt["outcome"] for attempt in result["attempts"]][:2] == ["verified", "cancelled"]
     assert result["unconfirmed_tokens"] > 0
@@ -81,7 +81,7 @@ def test_a_stopped_build_leaves_no_process_and_resumes_without_repeating_a_call(
         return FIX
 
     model = server.model(answer)
-    process = nova.start("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1)
+    process = nova.start("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1)
     assert repairing.wait(120)
     assert nova.json("show", "last")["status"] == "running"
     assert "another process" in nova("resume", "last").stderr
@@ -100,9 +100,22 @@ def test_a_stopped_build_leaves_no_process_and_resumes_without_repeating_a_call(
 def test_an_exhausted_build_pauses_with_its_best_and_a_top_up_pays_nothing_twice(nova, server, repo):
     numbers = itertools.count()
     model = server.model(lambda _: FIX if (n := next(numbers)) > 7 else WRONG.replace("a * b", f"{100 + n}"))
-    paused = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--budget", 3500, code=3)
+    paused = nova.json(
+        "build",
+        "Fix add",
+        "--repo",
+        repo,
+        "--model",
+        model.spec,
+        "--no-plan",
+        "--attempts",
+        4,
+        "--budget",
+        4500,
+        code=3,
+    )
     assert (paused["status"], paused["tokens"]) == ("out_of_budget", model.tokens)
-    assert 0 < model.total <= 3500
+    assert 0 < model.total <= 4500
     assert "+    return 10" in paused["diff"]
     result = nova.json("resume", "last", "--budget", 100_000)
     assert (result["status"], result["tokens"]) == ("verified", model.tokens)
@@ -112,7 +125,7 @@ def test_an_exhausted_build_pauses_with_its_best_and_a_top_up_pays_nothing_twice
 def test_a_green_suite_spends_nothing(nova, server, repo):
     write(repo, {"calc.py": CALC["calc.py"].replace("a - b", "a + b")})
     model = server.model(FIX)
-    result = nova.json("build", "Improve add", "--repo", repo, "--model", model.spec, code=1)
+    result = nova.json("build", "Improve add", "--repo", repo, "--model", model.spec, "--no-plan", code=1)
     assert (result["status"], model.requests) == ("unverified", [])
 
 
@@ -137,7 +150,7 @@ def test_a_green_suite_spends_nothing(nova, server, repo):
 def test_bad_input_gets_one_message_and_exit_2(nova, server, repo, request_, options, env, message):
     repository(repo / "empty", {"a.py": ""})
     nova.env |= env
-    done = nova("build", request_, "--model", server.model(FIX).spec, *options, cwd=repo)
+    done = nova("build", request_, "--model", server.model(FIX).spec, "--no-plan", *options, cwd=repo)
     assert (done.returncode, done.stdout, done.stderr.count("nova: ")) == (2, "", 1), done.stderr
     assert message in done.stderr
     assert "Traceback" not in done.stderr
@@ -149,7 +162,7 @@ def test_a_build_and_its_dashboard_touch_only_loopback(nova, server, repo, tmp_p
     release = threading.Event()
     model = server.model(lambda _: release.wait(120) and FIX)
     trace = ["strace", "-f", "--seccomp-bpf", "-o", tmp_path / "trace", "-e", "trace=connect,bind,sendto,sendmsg"]
-    process = nova.start("build", "Fix add", "--repo", repo, "--model", model.spec, before=trace)
+    process = nova.start("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", before=trace)
     dashboard = re.search(r"http://\S+", process.stderr.readline())[0]
     token = {"Authorization": f"Bearer {(nova.home / 'ray-token').read_text()}"}
 
@@ -187,7 +200,7 @@ def test_the_projects_own_environment_decides_and_an_editable_install_leads_to_t
     repo = repository(tmp_path / "repo", {"lib/calc.py": code, "test_calc.py": tests, ".gitignore": ".venv"})
     venv.create(repo / ".venv", symlinks=True)
     write(next(repo.glob(".venv/lib/*/site-packages")), {"only_here.py": "", "calc.pth": str(repo / "lib")})
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec)
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan")
     assert (result["status"], result["sandbox"]["tier"]) == ("verified", "process")
     assert result["sandbox"]["python"] == str(repo / ".venv/bin/python")
 
@@ -195,18 +208,20 @@ def test_the_projects_own_environment_decides_and_an_editable_install_leads_to_t
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
 def test_a_change_that_passes_only_in_wasi_is_not_verified(nova, server, repo):
     model = server.model(FIX.replace("a + b", "a + b if sys.platform == 'wasi' else 0"))
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1, code=1)
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1, code=1)
     assert result["tests"]["unfixed"] == ["test_calc.py::test_add"]
 
 
 def test_a_build_runs_on_wasi_alone(nova, server, repo):
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--tier", "wasi")
+    result = nova.json(
+        "build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan", "--tier", "wasi"
+    )
     assert (result["status"], result["sandbox"]["python"]) == ("verified", "CPython for WASI")
 
 
 def test_only_a_finalist_runs_the_whole_suite_and_it_still_has_to_pass(nova, server, repo):
     model = server.model([WRONG, f"{FIX}\n```python\ndef double(a):\n    return a\n```", WRONG])
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 1, code=1)
+    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1, code=1)
     assert "assert 2 == 4" in model.prompts[2]
     runs = [str(record.data) for record in read(next(nova.home.glob("runs/*"))) if "execute#1:sandbox" in record.key]
     assert "test_double" not in runs[0]
@@ -216,7 +231,7 @@ def test_only_a_finalist_runs_the_whole_suite_and_it_still_has_to_pass(nova, ser
 def test_a_denial_gives_its_reason_and_is_journaled(nova, server, repo):
     rule = 'package nova.sandbox\nimport rego.v1\ndeny contains "MARS may not" if input.agent == "MARS"'
     write(repo, {".nova/policy/agents.rego": rule})
-    done = nova("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec)
+    done = nova("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan")
     assert (done.returncode, "MARS may not" in done.stderr) == (2, True)
     assert "denial" in {record.kind for record in read(next(nova.home.glob("runs/*")))}
 

@@ -24,7 +24,7 @@ def test_a_build_escalates_across_providers_under_a_money_cap_and_cost_adds_it_u
     repo = repository(tmp_path / "repo", CALC)
     prices = f'[prices."{strong.spec}"]\ninput = 0\noutput = "$1000"'
     write(repo, {"nova.toml": f'fast = "{cheap.spec}"\nstandard = ["{strong.spec}"]\nattempts = 1\n{prices}'})
-    paused = nova.json("build", "Fix add", "--max-cost", 0.001, cwd=repo, code=3)
+    paused = nova.json("build", "Fix add", "--no-plan", "--max-cost", 0.001, cwd=repo, code=3)
     assert (paused["status"], "a * b" in paused["diff"], strong.requests) == ("out_of_budget", True, [])
     result = nova.json("resume", "last", "--max-cost", 1)
     assert (result["status"], result["cost"]) == ("verified", strong.tokens["output"] / 1000)
