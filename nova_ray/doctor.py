@@ -15,6 +15,7 @@ from nova_ray.library import connect
 from nova_ray.settings import find_project, load_settings
 from nova_sandbox.jobs import TIERS, SandboxError
 from nova_sandbox.sandbox import Sandbox
+from nova_sandbox.vm.tier import Abilities
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def _model() -> str:
 def _sandbox() -> str:
     with Sandbox() as sandbox:
         problems = {tier: sandbox.problem_with(tier) for tier in TIERS}
-    lines = [f"{tier}: {problem or 'isolates'}" for tier, problem in problems.items()]
+    ways = {} if problems["vm"] else {"vm": f" ({Abilities.read()})"}
+    lines = [f"{tier}: {problem or 'isolates'}{ways.get(tier, '')}" for tier, problem in problems.items()]
     if all(problems.values()):
         raise SandboxError("\n".join(lines))
     return "\n".join(lines)

@@ -47,7 +47,7 @@ def base_environment() -> Environment:
 def _environment_at(prefix: Path, python: Path | None = None) -> Environment | None:
     """A repository can hold a made-up environment, so only the parts of real installations are ever shown."""
     prefix = Path(os.path.abspath(prefix))
-    python = python or prefix / "bin" / "python"
+    python = Path(os.path.abspath(python or prefix / "bin" / "python"))
     base = python.resolve().parent.parent
     if not python.is_file() or not any(prefix.glob("lib/python3*/*-packages")):
         return None

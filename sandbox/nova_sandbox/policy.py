@@ -18,6 +18,7 @@ import platformdirs
 from nova_sandbox.jobs import Job, SandboxError
 
 BUILT_IN = Path(__file__).with_name("policy.rego")
+FOR_MACHINES = BUILT_IN.parent / "vm" / "policy.rego"  # apart, since every rule slows every decision
 POLICY_FOLDER = ".nova/policy"
 MAX_BYTES = 256 * 1024
 # With this beside them, rules that deny nothing still give an empty set, and no answer always means an error.
@@ -67,9 +68,11 @@ def describe(job: Job, tier: str, mounts: Sequence[str], agent: str) -> dict[str
 class Policy:
     def __init__(self) -> None:
         self.rules = ((BUILT_IN.name, BUILT_IN.read_text()), *read_rules(user_folder()))
+        self._for_machines = (*self.rules, ("vm/policy.rego", FOR_MACHINES.read_text()))
 
     def denials(self, facts: dict[str, Any], project: Rules = ()) -> list[str]:
-        return [reason for rules in (self.rules, project) if rules for reason in _compiled(rules).denials(facts)]
+        own = self._for_machines if "vm" in facts else self.rules
+        return [reason for rules in (own, project) if rules for reason in _compiled(rules).denials(facts)]
 
 
 class Compiled:

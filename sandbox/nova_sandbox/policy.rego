@@ -28,34 +28,6 @@ deny contains sprintf("%s is a private folder", [path]) if {
 	part in {".ssh", ".aws", ".gnupg", ".kube", ".config"}
 }
 
-inside(path, folder) if startswith(concat("", [path, "/"]), concat("", [trim_right(folder, "/"), "/"]))
-
-readable(path) if {
-	inside(path, input.vm.project)
-	not inside(input.home, input.vm.project)
-}
-
-readable(path) if {
-	some folder in data.nova.grants.read
-	inside(path, folder)
-}
-
-writable(path) if {
-	some folder in data.nova.grants.write
-	inside(path, folder)
-}
-
-deny contains sprintf("%s is outside the project, and you have not granted `read` for it", [path]) if {
-	some path in input.vm.reads
-	not readable(path)
-}
-
-# Even in the project: a file there, such as a git hook, may later run outside the sandbox.
-deny contains sprintf("you have not granted `write` for %s", [path]) if {
-	some path in input.vm.writes
-	not writable(path)
-}
-
 ceilings := {"seconds": 86400, "memory_bytes": 17179869184, "disk_bytes": 17179869184, "output_bytes": 268435456, "processes": 4096}
 
 deny contains sprintf("the limit %s is above %v", [name, ceiling]) if {

@@ -6,12 +6,14 @@ import signal
 import socket
 import threading
 import time
+import venv
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 import nova_ray
+from nova_sandbox.environment import find_environment
 from nova_sandbox.jobs import Job
 from nova_sandbox.vm import lifecycle, manifest, tier
 from nova_sandbox.vm.config import load_machine
@@ -82,6 +84,24 @@ print(__name__, sys.argv, sys.executable, sys.prefix)
     assert (loaded.stdout, loaded.stderr, loaded.exit_code) == (new.stdout, new.stderr, 1)
     assert (loaded.files["plain"], len(loaded.files["packed"])) == (b"kept", len(new.files["packed"]))
     assert box.run_python("import struct", files={"struct.py": "print('own')"}).stdout == "own\n"
+
+
+def test_temporary_files_can_be_sockets_or_have_no_name(box):
+    source = """
+import socket, tempfile
+socket.socket(socket.AF_UNIX).bind("/tmp/socket")
+print(tempfile.TemporaryFile().truncate(1))
+"""
+    assert box.run_python(source).stdout == "1\n"
+
+
+def test_a_projects_own_environment_is_shown_at_its_own_path(box, project):
+    venv.create(project / ".venv", symlinks=True)
+    (next(project.glob(".venv/lib/*/site-packages")) / "installed.py").write_text("import candidate")
+    source = "import installed, os, sys; print(sys.prefix, os.access(installed.__file__, os.W_OK))"
+    files = {"candidate.py": b"open('made', 'w').close()"}
+    done = box.run(python(source, None, files=files, environment=find_environment(project), folder=str(project)))
+    assert (done.stdout, done.files) == (f"{project}/.venv False\n", {"made": b""}), done.stderr
 
 
 def test_the_fields_of_a_hac_toml_take_effect(project):

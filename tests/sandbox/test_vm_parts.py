@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import subprocess
 import threading
 from concurrent.futures import CancelledError
 
@@ -10,11 +12,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nova_sandbox.jobs import SandboxError
+from nova_sandbox.jobs import Job, SandboxError
+from nova_sandbox.policy import BUILT_IN, FOR_MACHINES, Policy, describe
 from nova_sandbox.vm import lifecycle, manifest
 from nova_sandbox.vm.config import HOST_NAME, check_capacity, load_machine, parse_config, print_config
 from nova_sandbox.vm.guest import frames
-from nova_sandbox.vm.machine import Boot, Config, Drive, Identity, Network, Resources
+from nova_sandbox.vm.machine import Boot, Config, Drive, Identity, Machine, Network, Resources
 
 PATHS = st.text(min_size=1)
 CONFIGS = st.builds(
@@ -72,6 +75,26 @@ def test_a_file_that_is_not_toml_is_refused(tmp_path, content, message):
     (tmp_path / "hac.toml").write_bytes(content)
     with pytest.raises(SandboxError, match=message):
         load_machine(tmp_path / "hac.toml")
+
+
+@pytest.mark.parametrize(
+    ("project", "drive", "count"),
+    [
+        ("/code/a", Drive("/code/a/data"), 0),
+        ("/code/a", Drive("/code/a-secret"), 1),
+        ("/code/a", Drive("/code/a/data", read_only=False), 1),
+        ("/code/a", Drive("/code/a/.ssh"), 1),
+        (os.path.expanduser("~"), Drive(os.path.expanduser("~/Documents")), 1),
+    ],
+)
+def test_which_drives_need_no_grant(tmp_path, monkeypatch, project, drive, count):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    facts = describe(Job("python", machine=Machine(Config(drives=(drive,)), project)), "vm", [], "")
+    assert len(denials := Policy().denials(facts)) == count
+    assert "has an error" not in str(denials)
+    if shutil.which("opa"):
+        command = ["opa", "eval", "-f", "raw", "-I", "-d", BUILT_IN, "-d", FOR_MACHINES, "data.nova.sandbox.deny"]
+        assert sorted(json.loads(subprocess.check_output(command, input=json.dumps(facts), text=True))) == denials
 
 
 def test_a_machine_larger_than_the_host_is_refused():

@@ -59,7 +59,7 @@ def job_order(job: Job, config: Config, scratch: Path, hardware: qemu.Hardware, 
 
 def _loaded_python(job: Job, scratch: Path) -> dict[str, Any] | None:
     """How the agent's interpreter can stand in for the job's, if it is the same and needs no other options."""
-    if job.program != "python" or environment_of(job).python != sys.executable:
+    if job.program != "python" or environment_of(job).python != os.path.abspath(sys.executable):
         return None
     if any(name.startswith(("PYTHON", "LC_", "LANG", "LD_", "TZ")) for name in job.env):
         return None

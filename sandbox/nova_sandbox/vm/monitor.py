@@ -139,17 +139,17 @@ class Monitor:
                 return
 
     def _send_order(self) -> None:
-        def send(port: int) -> None:
-            fresh = {"time": time.time(), "seed": os.urandom(32), "vsock": port}
+        def send(vsock: tuple[int, int] | None) -> None:
+            fresh = {"time": time.time(), "seed": os.urandom(32), "vsock": vsock}
             self._channel.send(frames.ORDER, marshal.dumps(self._vm["guest"] | fresh))
 
         if not self._vm["cid"]:
-            return send(0)
+            return send(None)
         # The guest calls the host, which can tell by the caller's address that it is this guest.
         with socket.socket(socket.AF_VSOCK) as listener:
             listener.bind((socket.VMADDR_CID_ANY, socket.VMADDR_PORT_ANY))
             listener.listen()
-            send(listener.getsockname()[1])
+            send((self._vm["cid"], listener.getsockname()[1]))
             while True:
                 self._wait_for(listener)
                 connection, (cid, _) = listener.accept()

@@ -59,7 +59,7 @@ def command(hardware: Hardware, *, restoring: bool, cid: int) -> list[str]:
         ("-m", f"{hardware.memory_mb}M"),
         ("-object", f"memory-backend-file,id=ram,{memory}"),
         ("-display", "none"),
-        ("-serial", "null" if restoring else "stdio"),
+        ("-serial", "stdio"),
         ("-chardev", f"socket,id=control,fd={CONTROL}"),
         ("-mon", "control,mode=control"),
         ("-chardev", f"socket,id=channel,fd={CHANNEL}"),

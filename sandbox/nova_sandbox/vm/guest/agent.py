@@ -1,6 +1,7 @@
 """Waits for one order, watches its job, and tells the host what the job prints and how it ends."""
 
 import contextlib
+import fcntl
 import gc
 import marshal
 import os
@@ -32,9 +33,7 @@ def main() -> NoReturn:
     order = marshal.loads(received[0][1])
     system.wake(order)
     if order["vsock"]:
-        connection = socket.socket(socket.AF_VSOCK)
-        connection.connect((socket.VMADDR_CID_HOST, order["vsock"]))
-        channel = frames.Channel(connection.detach(), frames.FROM_HOST)
+        channel = frames.Channel(_call_host(*order["vsock"]), frames.FROM_HOST)
     system.mount_view(order)
     channel.send(frames.HEARTBEAT)
     frames.write_all(to_worker, received[0][1])
@@ -47,6 +46,16 @@ def _open_port() -> int:
     port = os.open(f"/dev/{ports[0]}", os.O_RDWR)
     select.select([], [port], [])  # until the host's end is known to be open, a read would find the end of the file
     return port
+
+
+def _call_host(cid: int, port: int) -> int:
+    device = os.open("/dev/vsock", os.O_RDONLY)
+    # A clone learns its own address a moment after it wakes, and until then the host drops what it sends.
+    while fcntl.ioctl(device, socket.IOCTL_VM_SOCKETS_GET_LOCAL_CID, bytes(4)) != cid.to_bytes(4, "little"):
+        time.sleep(0.001)
+    connection = socket.socket(socket.AF_VSOCK)
+    connection.connect((socket.VMADDR_CID_HOST, port))
+    return connection.detach()
 
 
 def _watch(child: int, order: dict[str, Any], channel: frames.Channel, pipes: dict[int, int]) -> NoReturn:
@@ -75,6 +84,8 @@ def _watch(child: int, order: dict[str, Any], channel: frames.Channel, pipes: di
 def _limit_passed(order: dict[str, Any]) -> str | None:
     if b"oom_kill 0\n" not in system.read(f"{system.GROUP}/memory.events"):
         return "memory"
+    if not ((room := os.statvfs(f"{system.ROOT}/tmp")).f_bavail and room.f_favail):
+        return "disk"
     return (
         "processes" if system.read(f"{system.GROUP}/cgroup.procs").count(b"\n") > order["limits"]["processes"] else None
     )

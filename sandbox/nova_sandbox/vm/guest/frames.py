@@ -9,7 +9,7 @@ ORDER, READY, HEARTBEAT, STDOUT, STDERR, EVENTS, ENDED = KINDS = range(1, 8)
 FROM_GUEST = 64 * 1024
 FROM_HOST = 16 * 1024 * 1024
 """The largest payload in each direction."""
-LIMITS: Final = (None, "memory", "processes")
+LIMITS: Final = (None, "memory", "processes", "disk")
 """An ending is two bytes: the exit code, and an index into these."""
 
 

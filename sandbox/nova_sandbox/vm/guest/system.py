@@ -11,7 +11,7 @@ from typing import Any
 ROOT = "/job"
 GROUP = "/sys/fs/cgroup/job"
 EVENTS = "/dev/events"
-MS_NOSUID, MS_BIND, MS_REC = 0x2, 0x1000, 0x4000
+MS_RDONLY, MS_NOSUID, MS_BIND, MS_REC = 0x1, 0x2, 0x1000, 0x4000
 RNDADDENTROPY, RNDRESEEDCRNG = 0x40085203, 0x5207
 SIOCADDRT, SIOCSIFFLAGS, SIOCSIFADDR, SIOCSIFNETMASK = 0x890B, 0x8914, 0x8916, 0x891C
 NINE_P = "trans=virtio,version=9p2000.L,msize=262144,access=client,noxattr"
@@ -24,8 +24,8 @@ def call(function: str, *arguments: object) -> None:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def mount(source: str, target: str, kind: str = "", options: str = "") -> None:
-    flags = MS_NOSUID if kind else MS_BIND | MS_REC
+def mount(source: str, target: str, kind: str = "", options: str = "", flags: int = 0) -> None:
+    flags |= MS_NOSUID if kind else MS_BIND | MS_REC
     call("mount", *map(os.fsencode, (source, target, kind)), ctypes.c_ulong(flags), options.encode())
 
 
@@ -90,11 +90,20 @@ def wake(order: dict[str, Any]) -> None:
 
 def mount_view(order: dict[str, Any]) -> None:
     """The view comes twice: cached for speed, and uncached where the host must see each write at once."""
-    mount("cached", "/cached", "9p", f"{NINE_P},cache=loose")
+    mount("cached", "/cached", "9p", f"{NINE_P},cache=loose", MS_RDONLY)
     mount("live", "/live", "9p", f"{NINE_P},cache=mmap")
     mount("/cached", ROOT)
+    os.umask(0)  # the job may write in the folders that lead to a mount point
     for target, writable in order["mounts"]:
-        mount(f"/live{target}" if writable else f"/cached{target}", ROOT + target)
+        source, place = f"/live{target}" if writable else f"/cached{target}", ROOT + target
+        if target == "/tmp":  # 9p cannot hold a Unix socket, nor truncate a file that has no name
+            size = order["limits"]["disk_bytes"]
+            mount("tmp", place, "tmpfs", f"size={size},nr_inodes={size // 4096 + 64}")
+            continue
+        if target.startswith("/tmp/") and not os.path.exists(place):
+            os.makedirs(os.path.dirname(place), exist_ok=True)
+            os.mkdir(place) if os.path.isdir(source) else os.mknod(place)
+        mount(source, place)
     for folder in ("/proc", "/dev"):
         mount(folder, ROOT + folder)
     if order["events"]:
