@@ -57,7 +57,7 @@ def command(hardware: Hardware, *, restoring: bool, cid: int) -> list[str]:
         ("-cpu", "host" if hardware.kvm else "Westmere-v1,rdrand=on"),  # without rdrand, it boots with no entropy
         ("-smp", str(hardware.vcpus)),
         ("-m", f"{hardware.memory_mb}M"),
-        ("-object", f"memory-backend-file,id=ram,{memory}"),
+        ("-object", f"memory-backend-file,id=ram,reserve=off,{memory}"),
         ("-display", "none"),
         ("-serial", "stdio"),
         ("-chardev", f"socket,id=control,fd={CONTROL}"),
