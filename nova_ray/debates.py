@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from nova_actors.agents.debate import Decision, Meeting, debate
+from nova_actors.budget.ledger import UNCAPPED
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Workflow
 from nova_ray.agents import agent_named, load_agents
@@ -38,4 +39,4 @@ flow = Workflow(DEBATE, Question)
 @flow.step(start=True)
 async def decide(state: Question, context: Context) -> dict[str, Decision]:
     # The run's own budget is the cap, and running out of that can be resumed.
-    return {"decision": await debate(context, **vars(state.meeting()), budget=2**62)}
+    return {"decision": await debate(context, **vars(state.meeting()), budget=UNCAPPED)}

@@ -5,12 +5,14 @@ import datetime
 
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json
+from nova_actors.journal.store import Store
+from nova_actors.journal.values import Values
 
-WORKFLOW = "nova.build"
-DEBATE = "nova.debate"
+WORKFLOW = "nova.build.1"  # the number is the version of its state
+DEBATE = "nova.debate.1"
 
 
-def report(run_id: str, progress: Progress) -> dict[str, Json]:
+def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[str, Json]:
     ledger = progress.ledger
     if progress.status != "running" and ledger.open:
         ledger = copy.deepcopy(ledger)
@@ -36,7 +38,9 @@ def report(run_id: str, progress: Progress) -> dict[str, Json]:
         "seconds": round(progress.active / 1e6, 2),
     }
     particular = {WORKFLOW: _build, DEBATE: _debate}.get(str(document["workflow"]))
-    return document | (particular(progress) if particular else {"state": progress.state})
+    if not particular:
+        return document | {"state": progress.state}
+    return document | dict(Values((store or Store()).blobs).decode(particular(progress)))  # long texts are kept apart
 
 
 def _debate(progress: Progress) -> dict[str, Json]:

@@ -38,6 +38,10 @@ async def open_tree(context: Context, digest: str, changes: Mapping[str, bytes |
         return Tree(_trees[digest].archive, changes or {})
 
 
+def is_done(reply: str) -> bool:
+    return reply.strip(" \n*`").startswith("DONE")
+
+
 class Refusal(Exception):
     """The model's word for it, and its reason."""
 
@@ -86,8 +90,8 @@ class Assignment:
             leads, distance = Leads(tree, self.verifier.guard, self.request, failures), None
             try:
                 tree = await self._edit(context, model, Brief(self.request, tree, leads, attempt, allowance, feedback))
-                if tree.changes == start.changes:
-                    raise EditError("The reply undid the earlier edits, and made no other.")
+                if tree.changes.keys() <= self.verifier.suite.new_tests.keys():
+                    raise EditError("With that, nothing would differ from the code as it was.")
             except EditError as error:
                 feedback, summary = f"It changed nothing. {error}", str(error).partition("\n")[0]
             except Refusal as refusal:
@@ -127,7 +131,7 @@ class Assignment:
             reply = await context.ask(dataclasses.replace(request, model=model), tools=tools, max_turns=MAX_TURNS)
             if refusal := REFUSAL.match(reply.text):
                 raise Refusal(refusal[1], refusal[2].strip()[:2000])
-            return editor.apply(reply.text, may_be_idle=editor.tree is not brief.tree)
+            return editor.apply(reply.text, may_be_idle=editor.tree is not brief.tree or is_done(reply.text))
         except BadOutput as error:
             if editor.tree is not brief.tree:
                 return editor.tree  # what it did with its tools may well be complete
@@ -147,7 +151,7 @@ class Assignment:
             attempt=attempt.number,
             changes=dict(tree.changes),
             diff=tree.diff(),
-            own_diff=tree.diff(start),
+            own_diff=tree.diff(start, hidden=True),
             verdict=verdict,
             behaviour=behaviour,
         )

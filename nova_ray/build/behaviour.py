@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ from nova_sandbox.jobs import Execution
 SCRIPT = Path(__file__).with_name("probe.py").read_text()
 MAX_FUNCTIONS, MAX_SAMPLES, NEW_INPUTS = 10, 20, 30
 UNKNOWN = "?"
+# Then an example shows one result of many, or what is printed.
+UNREPEATABLE = re.compile(
+    r"\+SKIP|\b(random|secrets|uuid\d?|time|datetime|date|os|environ)\.|\b(print|open|choice|shuffle)\("
+)
 
 
 class Behaviour(BaseModel):
@@ -55,7 +60,8 @@ async def observe(context: Context, suite: Suite, stage: Stage, guard: Guard, st
     calls, expected = [], dict[str, Any]()
     for path, node, is_changed in _functions(guard, start, tree)[:MAX_FUNCTIONS]:
         examples = list(documented(ast.get_docstring(node) or "", node.name))[:MAX_SAMPLES]
-        expected |= {f"{node.name}{args!r}": result for args, result in examples if is_changed}
+        if is_changed and not UNREPEATABLE.search(ast.unparse(node)):
+            expected |= {f"{node.name}{args!r}": result for args, result in examples if "Ellipsis" not in repr(result)}
         samples = [args for args, _, _ in calls_in(tests, node.name)][:MAX_SAMPLES] + [args for args, _ in examples]
         module = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         inputs = [*(args for args, _ in examples), *more_like(samples, NEW_INPUTS)]

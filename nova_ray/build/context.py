@@ -45,11 +45,11 @@ class Leads:
         self.places = self._rank_definitions()
 
     def source(self, path: str, node: ast.stmt) -> str:
-        return "\n".join(self._tree.text(path).split("\n")[span(node)])
+        return "\n".join(self._tree.shown(path).split("\n")[span(node)])
 
     def excerpt(self, path: str, room: int) -> str:
         """The file, or if it is longer than `room` its imports and the definitions that matter most."""
-        if len(text := self._tree.text(path)) <= room:
+        if len(text := self._tree.shown(path)) <= room:
             return text
         lines, kept = text.split("\n"), set[int]()
         module = self._parse(path)

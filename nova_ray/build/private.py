@@ -29,4 +29,5 @@ def is_secret(path: str, content: bytes = b"") -> bool:
 
 
 def redact(text: str) -> str:
-    return re.sub(f"{PRIVATE_KEY}|{TOKEN}", HIDDEN, text)
+    """Lines keep their numbers. Do this before cutting: half a secret would no longer be recognised."""
+    return re.sub(f"{PRIVATE_KEY}|{TOKEN}", lambda found: HIDDEN + "\n" * found[0].count("\n"), text)

@@ -111,7 +111,9 @@ class Brief:
         )
         others = first_lines(others, min(room - size(*tests, *files) - 200, 2000))
         parts = [
-            "# Code (with the edits so far applied)" if self.tree.changes else "# Code",
+            "# Code\nThe edits so far are applied. If nothing is left to change, answer only `DONE`."
+            if any(not self.leads.guard.protects(path) for path in self.tree.changes)
+            else "# Code",
             *files,
             *(["# Tests", *tests] if tests else []),
             others and f"# Other files\n{others}",

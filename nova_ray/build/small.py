@@ -68,7 +68,7 @@ def _focus(leads: Leads, number: int) -> tuple[str, str, str] | None:
 
 
 def _body(tree: Tree, path: str, test: Definition) -> str:
-    lines = tree.text(path).split("\n")
+    lines = tree.shown(path).split("\n")
     return textwrap.dedent(
         "\n".join(lines[span(test if test.decorator_list else test.body[0]).start : test.end_lineno])
     )

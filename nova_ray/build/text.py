@@ -20,7 +20,7 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def shorten(text: str, most: int) -> str:
-    text = redact(text)  # before cutting: half a secret would no longer be recognised
+    text = redact(text)
     return text if len(text) <= most else f"{text[: most // 2]}\n...\n{text[len(text) - most // 2 :]}"
 
 

@@ -49,7 +49,7 @@ class Desk:
         lines = (
             f"{path}:{number}: {line.strip()[:200]}"
             for path in holders
-            for number, line in enumerate(safe(tree.text(path)).split("\n"), 1)
+            for number, line in enumerate(tree.shown(path).split("\n"), 1)
             if needle in line.lower()
         )
         return self._list(itertools.chain((path for path in paths if needle in path.lower()), lines))
@@ -57,7 +57,7 @@ class Desk:
     @repeatable
     def read(self, path: str, first_line: int = 1, last_line: int = 400) -> str:
         """Read lines of a file."""
-        lines = safe(self.editor.tree.text(self._known(path))).removesuffix("\n").split("\n")
+        lines = self.editor.tree.shown(self._known(path)).removesuffix("\n").split("\n")
         last_line = min(last_line if last_line >= first_line else first_line + 399, len(lines))
         text = "\n".join(lines[max(first_line, 1) - 1 : last_line])
         return self._give(f"{path}, lines {first_line} to {last_line} of {len(lines)}:\n{text}")
@@ -72,7 +72,7 @@ class Desk:
         """Find where a function, class or variable is defined and used."""
         tree = self.editor.tree
         found = CodeMap(tree).references(name.rpartition(".")[2] or "?")
-        return self._list(f"{p}:{n}: {tree.text(p).split(chr(10))[n - 1].strip()[:200]}" for p, n in found)
+        return self._list(f"{p}:{n}: {tree.shown(p).split(chr(10))[n - 1].strip()[:200]}" for p, n in found)
 
     @repeatable
     def affected(self, path: str) -> str:

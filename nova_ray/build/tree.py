@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from nova_ray.build.private import redact
+
 
 def split_lines(text: str) -> list[str]:
     """Unlike `str.splitlines`, splits only where Python and git do."""
@@ -44,6 +46,8 @@ class Tree:
         return self.archive.read(path) if path in self.archive.NameToInfo else None
 
     def mode(self, path: str) -> int:
+        if path not in self.archive.NameToInfo and self.content(path).startswith(b"#!"):
+            return 0o755  # as it was in the sandbox
         moved_from = (
             old for old, now in self.changes.items() if now is None and self.original(old) == self.content(path)
         )
@@ -60,6 +64,10 @@ class Tree:
         """The file as text, with plain newlines and no byte order mark."""
         return re.sub(r"\r\n?", "\n", _decode(path, self.content(path))[0])
 
+    def shown(self, path: str) -> str:
+        """The text for a prompt, or to cut a part of one from."""
+        return printable(redact(self.text(path)))
+
     def with_text(self, path: str, text: str) -> "Tree":
         """This tree with a file's text replaced. Its encoding, and the bytes of unchanged lines, stay."""
         old, encoding = _decode(path, self.get(path) or b"")
@@ -71,11 +79,15 @@ class Tree:
             del changes[path]
         return Tree(self.archive, dict(sorted(changes.items())))
 
-    def diff(self, since: "Tree | None" = None) -> str:
+    def diff(self, since: "Tree | None" = None, *, hidden: bool = False) -> str:
+        """With `hidden`, it is for a prompt."""
         since, lines = since or Tree(self.archive), []
         for path in self.changed_since(since):
             old = since.get(path)
-            before, after = (split_lines(_decode(path, c)[0]) for c in (old or b"", self.get(path) or b""))
+            before, after = (
+                split_lines((redact if hidden else str)(_decode(path, c)[0]))
+                for c in (old or b"", self.get(path) or b"")
+            )
             names = "/dev/null" if old is None else f"a/{path}", f"b/{path}" if path in self else "/dev/null"
             for line in list(difflib.unified_diff(before, after, *names)) or [f"--- {names[0]}\n+++ {names[1]}\n"]:
                 lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")

@@ -130,7 +130,7 @@ class Verdict(BaseModel):
 def judge(baselines: Sequence[SuiteRun], runs: Sequence[SuiteRun], targets: Sequence[str], guard: Guard) -> Verdict:
     """Compare runs of one candidate with runs of the untouched snapshot, the first of them whole. All must hold."""
     before, wanted = baselines[0].outcomes, set(targets)
-    verdict = Verdict(passed=runs[-1].count("passed"), has_targets=bool(targets))
+    verdict = Verdict(passed=runs[-1].count("passed"))
     groups = [test for test, outcome in before.items() if outcome == "broken"]
     for test, outcome in before.items():
         then, now = (

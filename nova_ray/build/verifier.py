@@ -41,6 +41,7 @@ class Verifier:
 
     def _judge(self, baselines: list[SuiteRun], runs: list[SuiteRun], tree: Tree) -> Verdict:
         verdict = judge(baselines, runs, self.targets, self.guard)
+        verdict.has_targets = bool(self.targets)
         verdict.edited_tests = self._edited_tests(tree, runs[-1].files)
         if not self.guard.tests_open:  # which files hold tests may only show once the change lets them be imported
             verdict.problems += [f"The change edits tests, in {path}." for path in verdict.edited_tests]

@@ -54,7 +54,7 @@ def learn(store: Store, project: Path) -> Lessons:
             settings = progress.settings
             if (settings.get("workflow"), settings.get("project"), progress.status) != (WORKFLOW, str(project), "done"):
                 continue
-            run = report(run_id, progress)
+            run = report(run_id, progress, store)
             if run["attempts"]:
                 shape = f"{(count := len(run['plan']['tasks']))} task{'s' * (count > 1)} for {run['plan']['evidence']}"
                 add(lessons.plans, shape, run["status"] == "verified", sum(run["tokens"].values()))

@@ -78,7 +78,7 @@ async def write_tests(context: Context, build: Build) -> tuple[dict[str, bytes],
         )
         if not (feedback := _objection(build.baseline.baseline, stage.baseline)):
             return files, stage
-        feedback += f"\n\nNone of it was kept:\n{shorten(written.diff(), 4000)}"
+        feedback += f"\n\nNone of it was kept:\n{shorten(written.diff(hidden=True), 4000)}"
     raise Blocked(
         f"{context.agent.name} wrote no tests that fail for want of the change. {feedback.partition(chr(10))[0]}"
     )

@@ -1,5 +1,6 @@
 """From a request to a plan. ATLAS sees the request and the repository's shape; SUN sees one project and its code."""
 
+import re
 from typing import Any
 
 from nova_actors.agents.debate import debate
@@ -7,12 +8,12 @@ from nova_actors.errors import BadOutput, NovaError
 from nova_actors.workflow.context import Context, together
 from nova_ray.build.text import bullets, sections
 from nova_ray.cascade.crew import Crew
-from nova_ray.cascade.execution import Setback
 from nova_ray.cascade.plan import Evidence, Intent, Part, Plan, Task, Tasks
 from nova_ray.cascade.reading import consider, is_small, survey
 from nova_ray.cascade.state import Build
 
-SMALL_REQUEST_CHARS, SMALL_TARGETS, SMALL_TEST_FILES = 300, 20, 1
+SMALL_REQUEST_CHARS, SMALL_TARGETS = 300, 20
+COMMON_WORDS = {"a", "an", "and", "as", "by", "for", "from", "in", "is", "it", "not", "of", "on", "the", "to", "with"}
 DEBATE_TOKENS = 60_000
 RULES = """\
 Split the project into tasks. Tasks that do not wait for each other run at the same time, in separate copies of the \
@@ -26,18 +27,38 @@ class Blocked(NovaError):
 
 async def collapsed_plan(context: Context, build: Build) -> Plan | None:
     """One task, if the job is plainly small or the model cannot plan."""
-    files = {test.partition("::")[0] if "::" in test else test.rpartition(".")[0] for test in build.failing}
-    is_plain = len(build.brief) <= SMALL_REQUEST_CHARS and len(build.failing) <= SMALL_TARGETS
-    is_plain = is_plain and len(files) == SMALL_TEST_FILES and not build.guidance
-    if build.planned and not is_plain and not await is_small(context):
+    if build.planned and not await is_small(context) and not _is_small_fix(build):
         return None
+    return _one_task(build)
+
+
+def _one_task(build: Build) -> Plan:
     evidence = build.evidence or ("fixed_tests" if build.failing or not build.planned else "new_tests")
     return Plan(evidence=evidence, tasks=[Task(id="task", goal=build.brief)], collapsed=True)
 
 
+def _is_small_fix(build: Build) -> bool:
+    """A short request about a few failing tests. One that shares no word with them may be about something else."""
+    files = {test.partition("::")[0] if "::" in test else test.rpartition(".")[0] for test in build.failing}
+    if (
+        build.guidance
+        or len(build.request) > SMALL_REQUEST_CHARS
+        or len(build.failing) > SMALL_TARGETS
+        or len(files) != 1
+    ):
+        return False
+    called = re.findall(r"(\w+)\(", " ".join(build.baseline.baseline.details.get(test, "") for test in build.failing))
+    named = re.findall(r"[a-z]+", " ".join([*build.failing, *called]).lower())
+    words = set(re.findall(r"[a-z]+", build.request.lower())[1:]) - COMMON_WORDS  # the first is a verb, such as "add"
+    return bool(build.only or words & {*named, "tests", "failing"})
+
+
 async def make_plan(context: Context, build: Build) -> Plan:
     crew = Crew(build)
-    intent = await crew.ask(context, "user", crew.agents["ATLAS"], build.request, _read_intent, crew.describe())
+    try:
+        intent = await crew.ask(context, "user", crew.agents["ATLAS"], build.request, _read_intent, crew.describe())
+    except BadOutput:  # a model that cannot plan may still be able to write the code
+        return _one_task(build)
     if intent.blocked:
         raise Blocked(f"ATLAS asks: {intent.blocked}")
     plan = Plan(evidence=_evidence(build, intent), tasks=[], edits_tests=intent.edits_tests, reviews=[*intent.reviews])
@@ -113,19 +134,15 @@ async def replan(context: Context, build: Build) -> Plan:
     done = [task for task in build.plan.tasks if task.id in build.done]
     for task in draft.tasks:
         task.after = [name for name in task.after if name not in build.done or name in {t.id for t in draft.tasks}]
-    return build.plan.model_copy(
-        update={"tasks": done + _renamed(draft.tasks, f"r{sum(build.loops.values()) + 1}.", [])}
-    )
+    return build.plan.model_copy(update={"tasks": done + _renamed(draft.tasks, f"r{sum(build.loops.values())}.", [])})
 
 
 async def _redraw(context: Context, build: Build, capabilities: str) -> Tasks:
-    setbacks = await context.receive(Setback)
-    await context.send(Setback(task="the plan", tried=[str(letter.body) for letter in setbacks]), "ATLAS")
     parts = {
         "Capabilities": capabilities,
         "Project": build.brief,
         "The plan so far": f"{build.plan.describe()}\nDone and merged: {', '.join(build.done) or 'none'}.",
-        "What failed": "\n\n".join(f"From {letter.sender}: {letter.body}" for letter in setbacks),
+        "What failed": "\n\n".join(build.setbacks),
         "Your job": f"Plan all that is not done yet, in a way that avoids what failed. {RULES}",
     }
     return await _draw(context, build, parts)

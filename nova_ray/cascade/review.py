@@ -4,10 +4,9 @@ from pydantic import BaseModel, Field
 
 from nova_actors.errors import BadOutput
 from nova_actors.workflow.context import Context, together
-from nova_ray.build.private import redact
 from nova_ray.build.text import fenced
 from nova_ray.cascade.crew import Crew
-from nova_ray.cascade.reading import allowance, consider
+from nova_ray.cascade.reading import allowance, consider, current_tree
 from nova_ray.cascade.state import Build
 
 
@@ -29,8 +28,10 @@ async def review(context: Context, build: Build) -> list[str] | None:
 
 
 async def _read(context: Context, build: Build) -> list[str] | None:
-    assert build.winner
-    diff, room = redact(build.winner.diff), (await allowance(context, build)).prompt_bytes // 2
+    diff, room = (
+        (await current_tree(context, build)).diff(hidden=True),
+        (await allowance(context, build)).prompt_bytes // 2,
+    )
     pieces, findings = [diff[start : start + room] for start in range(0, len(diff), room)], list[str]()
     for number, piece in enumerate(pieces, 1):
         title = (

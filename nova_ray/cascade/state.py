@@ -68,6 +68,9 @@ class Build(BaseModel):
     """What the user has said since the request."""
     objections: list[str] = []
     """What the next plan or refinement has to mend."""
+    reviewed: bool = False
+    """Whether a model's review of the winner lets it ship."""
+    setbacks: list[str] = []
     findings: list[str] = []
     """What the last review held against the winner."""
     stuck: str = ""

@@ -31,6 +31,7 @@ from nova_ray.report import WORKFLOW
 
 MOST = {"invalid": 2, "replan": 1, "repair": 2, "review": 2}
 """How often each loop may be taken before the user is asked."""
+RAN_OUT = "The attempts ran out."
 GREEN_SUITE = "No test fails, and a green suite verifies nothing. Leave out --no-plan, or give --evidence."
 
 Phase = Callable[[Build, Context], Awaitable[Update]]
@@ -56,6 +57,12 @@ def phase(function: Phase) -> Phase:
 
 def may_loop(build: Build, loop: str) -> bool:
     return build.loops.get(loop, 0) < MOST[loop]
+
+
+async def setbacks(context: Context, build: Build) -> list[str]:
+    """All that the leads have told SUN."""
+    letters = await context.acting_as(Crew(build).agents["SUN"]).receive(Setback)
+    return [*build.setbacks, *(f"From {letter.sender}: {letter.body}" for letter in letters)]
 
 
 async def objection_to(context: Context, question: str, details: str) -> str:
@@ -103,6 +110,7 @@ async def plan(build: Build, context: Context) -> Update:
     made = await planning.collapsed_plan(context, build) or await planning.make_plan(context, build)
     if made.evidence == "fixed_tests" and not build.failing:
         return {"plan": made.model_copy(update={"collapsed": True}), "stuck": GREEN_SUITE}
+    made.edits_tests |= build.plan.edits_tests and bool(build.changes)  # such edits may be among them
     return {"plan": made, "stages": [], "done": [], "failed": [], "objections": []}
 
 
@@ -154,19 +162,29 @@ async def merge(build: Build, context: Context) -> Update:
     tree, done, tasks = await execution.merge(context, build)
     update: Update = {"changes": dict(tree.changes), "done": build.done + done, "results": {}}
     if len(build.pending) == 1 and done:  # the last task was verified as the whole change
-        update["winner"] = build.results[done[0]]
+        update |= {"winner": build.results[done[0]], "reviewed": False}
     elif build.failed and build.findings and build.plan.evidence != "no_regressions":
         # Tests outrank reviewers: the change that they objected to ships, with their findings shown.
-        tasks, update["failed"], update["loops"] = tasks[:-1], [], build.loops | {"review": MOST["review"]}
+        tasks, update["failed"] = tasks[:-1], []
     return update | {"plan": build.plan.model_copy(update={"tasks": tasks})}
 
 
 @phase
 async def replan(build: Build, context: Context) -> Update:
     if build.plan.collapsed or not (build.objections or may_loop(build, "replan")):
-        return {"stuck": "The attempts ran out."}
-    loops = build.loops if build.objections else build.looped("replan")
-    return {"plan": await planning.replan(context, build), "failed": [], "objections": [], "loops": loops}
+        return {"stuck": RAN_OUT}
+    known = {
+        "setbacks": await setbacks(context, build),
+        "loops": build.loops if build.objections else build.looped("replan"),
+    }
+    try:
+        return known | {
+            "plan": await planning.replan(context, build.model_copy(update=known)),
+            "failed": [],
+            "objections": [],
+        }
+    except (Blocked, BadOutput) as problem:
+        return known | {"stuck": str(problem)}
 
 
 @phase
@@ -177,7 +195,7 @@ async def verify(build: Build, context: Context) -> Update:
     tree = await current_tree(context, build)
     verdict, _ = await build.verifier(build.targets).verify(context, tree)
     if verdict.verified and tree.changes:
-        return {"winner": Candidate(changes=build.changes, diff=tree.diff(), verdict=verdict)}
+        return {"winner": Candidate(changes=build.changes, diff=tree.diff(), verdict=verdict), "reviewed": False}
     objection = (
         f"The merged work {verdict.summary()}: {', '.join([*verdict.unfixed, *verdict.regressed][:10])}. Mend that."
     )
@@ -188,16 +206,19 @@ async def verify(build: Build, context: Context) -> Update:
 @phase
 async def review(build: Build, context: Context) -> Update:
     is_evidence = build.plan.evidence == "no_regressions"
-    if await is_small(context) or not (is_evidence or (build.planned and may_loop(build, "review"))):
-        return {}  # a small model is no judge
+    if build.reviewed or not (is_evidence or build.planned) or await is_small(context):  # a small model is no judge
+        return {}
     findings = await read_change(context, build)
-    if is_evidence and (findings is None or (findings and not may_loop(build, "review"))):
+    if findings and may_loop(build, "review"):
+        return {
+            "reviewed": not is_evidence,
+            "findings": findings,
+            "objections": findings,
+            "loops": build.looped("review"),
+        }
+    if is_evidence and findings != []:
         return {"stuck": f"The review did not accept the change.\n{bullets(findings or ['It gave no verdict.'])}"}
-    return {
-        "findings": findings or [],
-        "objections": findings or [],
-        "loops": build.looped("review") if findings else build.loops,
-    }
+    return {"reviewed": True, "findings": findings or []}
 
 
 @phase
@@ -215,12 +236,11 @@ async def refine(build: Build, context: Context) -> Update:
 
 @phase
 async def consult(build: Build, context: Context) -> Update:
-    """ATLAS puts it to the user. A job that was never planned simply ends, and `nova revise` can take it up."""
+    """ATLAS puts it to the user. A small job whose attempts ran out simply ends, and `nova revise` can take it up."""
     crew = Crew(build)
     await crew.hand(context, "SUN", "ATLAS", build.stuck)
-    letters = [await context.acting_as(crew.agents[name]).receive(Setback) for name in ("ATLAS", "SUN")]
-    tried = "\n\n".join([build.stuck, *(str(letter.body) for each in letters for letter in each)])
-    if build.plan.collapsed:
+    tried = "\n\n".join([build.stuck, *await setbacks(context, build)])
+    if build.stuck == GREEN_SUITE or (build.plan.collapsed and build.stuck == RAN_OUT) or not build.planned:
         return {"tried": tried}
     await crew.hand(context, "ATLAS", "user", build.stuck)
     try:
@@ -228,7 +248,14 @@ async def consult(build: Build, context: Context) -> Update:
     except Rejected as rejection:
         if not (said := rejection.comment.strip()):
             return {"tried": tried}
-    return {"stuck": "", "guidance": [said] * bool(said), "objections": [tried], "loops": {}, "findings": []}
+    return {
+        "stuck": "",
+        "guidance": [said] * bool(said),
+        "objections": [tried],
+        "loops": {},
+        "findings": [],
+        "setbacks": [],
+    }
 
 
 @phase
@@ -241,7 +268,7 @@ async def ship(build: Build, context: Context) -> Update:
         asked["Accept these edits to existing tests?"] = (
             Tree(changed.archive, {p: build.changes[p] for p in edited}).diff() + gone
         )
-    unreviewed = build.plan.evidence == "no_regressions" and await is_small(context)
+    unreviewed = build.plan.evidence == "no_regressions" and not build.reviewed
     if unreviewed or (build.planned and not build.yes):
         question = "This model cannot review. Does the change do what was asked?" if unreviewed else "Ship this change?"
         asked[question] = build.winner.diff + bullets(build.findings)

@@ -15,7 +15,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, a
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
 Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, ollama:NAME, openai:NAME or anthropic:NAME.")]
 Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The most that the whole run may spend.")]
-Tier = Annotated[str | None, typer.Option("--tier", metavar="TIER", help="auto, wasi, process or gvisor.")]
+Tier = Annotated[str | None, typer.Option("--tier", metavar="TIER", help="auto, wasi, process, gvisor or vm.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The same, in US dollars.")]
 
 EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}

@@ -9,9 +9,7 @@ from nova_ray.build.tree import Tree
 from nova_ray.codemap import syntax
 from nova_ray.codemap.index import defined_in
 
-PYTHON_IMPORT = re.compile(
-    r"(?m)^\s*(?:from\s+(\.*[\w.]*)\s+import\s+\(?([\w\s,]+?)(?=\)|#|$(?<![,(])|\Z)|import\s+([\w.]+))"
-)
+PYTHON_IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[^#\n]*)")
 RELATIVE_IMPORT = re.compile(r"""(?:require\(|from|import)\s*\(?["'](\.[^"'\n]*)["']""")
 SCRIPT_ENDINGS = ("", ".js", ".ts", ".tsx", ".jsx", ".mjs", ".cjs", ".json", "/index.js", "/index.ts", "/index.tsx")
 MAX_AFFECTED = 200
@@ -36,7 +34,7 @@ class CodeMap:
 
     def outline(self, path: str) -> str:
         """The first line of each definition, with its number."""
-        lines = self._tree.text(path).split("\n")
+        lines = self._tree.shown(path).split("\n")
         return "\n".join(
             f"{n}: {lines[n - 1].rstrip()[:160]}" for n in dict.fromkeys(s.first for s in self.symbols(path))
         )
@@ -63,11 +61,14 @@ class CodeMap:
             paths = (posixpath.normpath(name + ending) for name in named for ending in SCRIPT_ENDINGS)
             return list(dict.fromkeys(found for found in paths if found in self._tree))
         modules = []
-        for package, names, module in PYTHON_IMPORT.findall(text):
+        for package, names in PYTHON_IMPORT.findall(text):
             if dots := len(package) - len(package.lstrip(".")):
                 package = ".".join(filter(None, [*path.split("/")[:-dots], package[dots:]]))
-            modules += [module or package, *(f"{package}.{name}".lstrip(".") for name in re.findall(r"\w+", names))]
-        return list(filter(None, map(self.module, modules)))
+            modules += [
+                package,
+                *(f"{package}.{name}".lstrip(".") for name in re.findall(r"(?:^|[,(])\s*([\w.]+)", names)),
+            ]
+        return list(filter(None, map(self.module, filter(None, modules))))
 
     def module(self, name: str) -> str | None:
         """The file of a Python module, under whichever folder is on the import path."""

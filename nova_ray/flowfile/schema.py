@@ -82,7 +82,7 @@ class SandboxNode(Action):
 
     type: Literal["sandbox"]
     code: str
-    tier: Literal["auto", "wasi", "process", "gvisor"] = "auto"
+    tier: Literal["auto", "wasi", "process", "gvisor", "vm"] = "auto"
     input: dict[Name, Expression] = Field({}, description="Variables for the code")
     ok: Ok = None
 

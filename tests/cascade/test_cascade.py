@@ -138,3 +138,24 @@ def test_later_builds_start_with_the_approach_that_worked_and_planners_are_told(
     builds.start(None, "Fix add. " * 50, ATLAS=intent("fix"), MARS=FIX)
     assert "Trace one" in builds.asked("MARS")[0]
     assert "Plans of 1 task for fixed_tests: 1 of 1 verified" in builds.asked("ATLAS")[0]
+
+
+def test_a_short_request_is_not_verified_by_a_failing_test_that_it_is_not_about(builds):
+    result = builds.start(CALC, "Add a verbose flag", ATLAS=intent("feature"), SATURN="BLOCKED: what should it print?")
+    assert (result["plan"]["evidence"], "what should it print?" in result["gates"][0]["details"]) == ("new_tests", True)
+
+
+def test_a_task_that_an_earlier_one_has_done_needs_no_edit(builds):
+    tasks = json.dumps({"tasks": [{"id": "a", "goal": "Begin."}, {"id": "b", "goal": "End.", "after": ["a"]}]})
+    atlas = json.dumps({"kind": "fix", "projects": [{"goal": "Mend."}]})
+    result = builds.start(CALC, "Mend", ATLAS=atlas, SUN=tasks, JUPITER=tasks, MARS=["DONE", FIX, "DONE"])
+    assert (result["status"], len(builds.asked("MARS"))) == ("verified", 3)
+
+
+def test_a_large_diff_is_reported_whole_and_no_part_of_a_key_reaches_a_prompt(builds):
+    key = "-----BEGIN PRIVATE KEY-----\n" + "canary+canary/canary\n" * 9 + "-----END PRIVATE KEY-----"
+    files = {"calc.py": f'KEY = """{key}"""\n{CALC["calc.py"]}', "old.txt": "a line to drop\n" * 6000}
+    result = builds.start(CALC | files, MARS=f"DELETE old.txt\n\ncalc.py\n{FIX}")
+    assert result["diff"].count("-a line to drop") == 6000
+    assert builds.asked("MERCURY")
+    assert "canary" not in "".join(builds.model.prompts)

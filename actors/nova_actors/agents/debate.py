@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field, create_model
 
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.judge import prefer
-from nova_actors.budget.ledger import Account
 from nova_actors.errors import BadOutput, OverLimit, UsageError
 from nova_actors.workflow.context import Context, together
 
@@ -55,10 +54,9 @@ async def debate(
     """Propose; then for each round critique, revise and vote; then ask the judge. Stops once the rule is met."""
     meeting = Meeting(question, agents, options, rule, weights or {}, rounds, judge)
     meeting.check()
-    scope = context.scope("debate")
     held: list[Round] = []
     try:
-        return await meeting.hold(scope.scope("floor", Account(f"debate {scope.key}", budget), sampling=True), held)
+        return await meeting.hold(context.capped("debate", budget), held)
     except OverLimit as limit:
         return meeting.decision(held, None, "escalated", str(limit))
 

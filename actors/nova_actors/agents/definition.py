@@ -22,6 +22,8 @@ class Agent(Rates):
     capabilities: tuple[str, ...] = ()
     tools: tuple[str | SkipJsonSchema[Callable[..., Any]], ...] = ()
     """Functions that it may call whenever it is asked; or for a build, the names of its tools."""
+    vm: str | None = None
+    """A hac.toml in the project. Its sandbox jobs run in that machine."""
     model_class: ModelClass = "standard"
     approaches: tuple[str, ...] = ()
     """Ways to go about a task. The attempts of a swarm take them in turn."""

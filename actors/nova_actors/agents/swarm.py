@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from nova_actors.agents.definition import Agent
-from nova_actors.budget.ledger import Account
+from nova_actors.budget.ledger import UNCAPPED
 from nova_actors.errors import ActorLost, Halt, ModelError, OverLimit, UsageError
 from nova_actors.remote import perform
 from nova_actors.workflow.context import Context
@@ -158,9 +158,9 @@ async def swarm(
     def good(result: Scored) -> bool:
         return result.score >= enough
 
-    workers = agents or [context.agent or Agent(name="worker", budget=budget)]
+    workers = agents or [context.agent or Agent(name="worker", budget=UNCAPPED)]
     width = min(attempts, (await context.settings())[0].concurrency)
-    scope = context.scope("scored", Account(f"swarm of {context.key}", budget))
-    lead = Agent(name="lead", budget=2**62)
+    scope = context.capped("scored", budget)
+    lead = Agent(name="lead", budget=UNCAPPED)
     results = await Swarm(run, good, lambda results: good(results[-1]), lead, workers, attempts, width).run(scope)
     return sorted(results, key=lambda result: (-result.score, result.attempt))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 RUN = "the run"
+UNCAPPED = 2**62
 UNITS = ("tokens", "cost")
 
 

@@ -172,14 +172,12 @@ class Context:
         Within a step the same job runs once, however many ask for it, unless `repeat` differs.
         """
         key = f"{self.key.partition(':')[0]}:sandbox-{digest(job, workspace, repeat, read.__name__, self._caller.name)}"
-        result: T = await self._link.call("execute", key, job, workspace, self._caller.name, read, returned_by(read))
+        result: T = await self._link.call("execute", key, job, workspace, self.agent, read, returned_by(read))
         return result
 
     async def sandbox_obstacle(self, job: Job) -> str:
         """Why a job could not run on its tier, or nothing."""
-        reason: str = await self._link.call(
-            "sandbox_obstacle", self._next(f"obstacle-{job.tier}"), job, self._caller.name
-        )
+        reason: str = await self._link.call("sandbox_obstacle", self._next(f"obstacle-{job.tier}"), job, self.agent)
         return reason
 
     async def effect(
@@ -316,6 +314,11 @@ class Context:
         """A context for a part of this work, whose calls are also charged to `accounts`."""
         caller = dataclasses.replace(self._caller.under(*accounts), sampling=sampling or self._caller.sampling)
         return Context(self._link, self._next(name), caller, self.activity)
+
+    def capped(self, name: str, tokens: int) -> "Context":
+        """A scope with a ceiling that is its alone."""
+        scope = self.scope(name)
+        return dataclasses.replace(scope, _caller=scope._caller.under(Account(f"{name} {scope.key}", tokens)))
 
     async def close(self) -> None:
         """Stop this work's calls. Once this returns, all of them are settled and no more can start."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nova_actors.agents.actor import Roster
+from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
 from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageError
@@ -25,6 +26,7 @@ from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
 from nova_sandbox.jobs import Execution, Job, SandboxError
 from nova_sandbox.policy import POLICY_FOLDER, Rules, read_rules
+from nova_sandbox.vm.config import load_machine
 
 Reading = Callable[[Execution], Any]
 
@@ -148,13 +150,15 @@ class Effects:
     async def gateway(self) -> Remote:
         return self._roster.traffic.gateway
 
-    async def execute(self, key: str, job: Job, workspace: str | None, agent: str, read: Reading, kind: Any) -> Any:
+    async def execute(
+        self, key: str, job: Job, workspace: str | None, agent: Agent | None, read: Reading, kind: Any
+    ) -> Any:
         async def run() -> None:
             try:
-                done = await self._run_in_sandbox(key, job, workspace, agent)
+                done = await self._run_in_sandbox(key, *self._as(agent, job), workspace)
             except ActorLost:
                 await asyncio.sleep(1)  # Ray restarts the host
-                done = await self._run_in_sandbox(key, job, workspace, agent)
+                done = await self._run_in_sandbox(key, *self._as(agent, job), workspace)
             await self.record(key, read(done), kind)
 
         await self._once(key, run)
@@ -222,7 +226,7 @@ class Effects:
         settings = self._recorder.progress.settings
         return ModelSpec.parse(settings["model"]), settings["budget"]
 
-    async def _run_in_sandbox(self, key: str, job: Job, workspace: str | None, agent: str) -> Execution:
+    async def _run_in_sandbox(self, key: str, job: Job, agent: str, workspace: str | None) -> Execution:
         host = self._roster.sandbox()
         if workspace and not await host.call("has", workspace):
             async with self._shipping:
@@ -235,12 +239,24 @@ class Effects:
             raise
         return done
 
-    async def sandbox_obstacle(self, key: str, job: Job, agent: str) -> str:
+    async def sandbox_obstacle(self, key: str, job: Job, agent: Agent | None) -> str:
         async def ask() -> None:
-            await self.record(key, await self._roster.sandbox().call("obstacle", job, self._rules, agent), str)
+            own, name = self._as(agent, job)
+            await self.record(key, await self._roster.sandbox().call("obstacle", own, self._rules, name), str)
 
         await self._once(key, ask)
         return str(self._effects_at(key)[key])
+
+    def _as(self, agent: Agent | None, job: Job) -> tuple[Job, str]:
+        """The job on the agent's own machine if it has one, and the name that the policy knows it by."""
+        try:
+            if agent and agent.vm:
+                job = dataclasses.replace(
+                    job, machine=load_machine(agent.vm, self._recorder.progress.settings["project"])
+                )
+        except SandboxError as error:
+            raise UsageError(str(error)) from None
+        return job, agent.name if agent else ""
 
     @functools.cached_property
     def _rules(self) -> Rules:
