@@ -64,6 +64,7 @@ def _build(progress: Progress) -> dict[str, Json]:
     document = {
         "request": state["request"],
         "revises": state["revises"],
+        "guidance": state["guidance"],
         "repository": state["project"]["root"]["of"],
         "test_command": state["test"],
         "baseline": counts if state["sandbox"] else None,

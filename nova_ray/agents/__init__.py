@@ -10,7 +10,7 @@ from nova_actors.errors import UsageError
 from nova_actors.workflow.types import explain
 from nova_ray.settings import find_project, read_toml
 
-TOOLS = ("search", "read", "outline", "references", "affected", "edit", "test", "run")
+TOOLS = ("search", "read", "outline", "references", "affected", "diff", "edit", "rename", "test", "run")
 DEFAULT_LEAD = "JUPITER"
 
 

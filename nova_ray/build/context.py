@@ -15,6 +15,7 @@ from nova_ray.codemap.syntax import is_source
 
 LOCATION = re.compile(r'(?m)^(?:E\s+)?\s*(?:File ")?([^\s"][^":\n]*\.py)(?::|", line )(\d+)')
 STACK_FRAME = re.compile(r"([\w./-]+\.[A-Za-z]{1,4}):(\d+):\d+")
+AS_CODE = re.compile(r"`[\w.]+|\b\w+(?:[._]\w+)+|\b\w*[a-z][A-Z]\w*|\b\w+\(")
 MAX_FAILURES = 20
 MAX_FILES = 24
 
@@ -40,6 +41,9 @@ class Leads:
         self._words = Counter(dict.fromkeys(_words(said), 2)) + Counter(dict.fromkeys(_words(request), 4))
         details = "\n".join(self.failures.values())
         self._lines = [(path, int(line)) for path, line in LOCATION.findall(details) + STACK_FRAME.findall(details)]
+        # With no failure to follow, the names that the request spells as code lead to the places that use them.
+        spelt = [] if failures else [name for found in AS_CODE.findall(request) for name in _words(found)[-1:]]
+        self._names = sorted(self._map.homes(spelt))[:MAX_FILES]
         self._scores = self._score_files(request + "\n" + said)
         self.files = [path for path, _ in self._scores.most_common(MAX_FILES)]
         self.places = self._rank_definitions()
@@ -54,20 +58,25 @@ class Leads:
         lines, kept = text.split("\n"), set[int]()
         module = self._parse(path)
         nodes = self.tests.get(path) or [place.node for place in self.places if place.path == path]
-        spans = [span(node) for node in [*(node for node in module.body if isinstance(node, Import)), *nodes]]
+        spans = [slice(max(at - 3, 0), at + 4) for at, line in enumerate(lines) if self._names and self._uses(line)]
+        spans += map(span, nodes)
         if not path.endswith(".py"):
             named = [symbol for symbol in self._map.symbols(path) if symbol.name in self._words]
             spans += [slice(symbol.first - 1, symbol.last) for symbol in named]
         spans += [slice(max(line - 15, 0), line + 15) for file, line in self._lines if file == path]
-        for part in spans:
+        imports = [span(node) for node in module.body if isinstance(node, Import)]
+        for part in imports + spans if spans else []:
             if (size := sum(len(line) + 1 for line in lines[part]) + 40) <= room:
                 room -= size
                 owners = [
                     n for n in module.body if isinstance(n, ast.ClassDef) and n.lineno <= part.start < span(n).stop
                 ]
-                kept |= {*range(len(lines))[part], *(owner.lineno - 1 for owner in owners)}
+                kept |= {*range(*part.indices(len(lines))), *(owner.lineno - 1 for owner in owners)}
         shown = [("" if at - 1 in kept or not at else "# ... (lines not shown)\n") + lines[at] for at in sorted(kept)]
         return "\n".join([*shown, "# ... (lines not shown)\n"]) if kept else ""
+
+    def _uses(self, text: str) -> bool:
+        return any(name in text and re.search(rf"\b{name}\b", text) for name in self._names)
 
     def _failing_tests(self) -> dict[str, list[Definition]]:
         names: dict[str, set[str]] = {}
@@ -107,8 +116,7 @@ class Leads:
         for name, paths in sorted(self._map.homes(self._words).items()):
             paths = [path for path in paths if path in self._editable]
             scores.update(dict.fromkeys(paths, 2 * self._words[name] // max(len(paths), 1)))
-        if self.guard.tests_open:  # a rename reaches whatever uses the name
-            scores.update(dict.fromkeys(self._map.affected([path for path, _ in scores.most_common(3)]), 3))
+        scores.update({path: 6 for path in self._tree.paths() if self._names and self._uses(self._tree.text(path))})
         ranked = Counter(
             {
                 path: score

@@ -48,6 +48,14 @@ class Editor:
             raise EditError("The reply changed nothing. Send a SEARCH/REPLACE block, a whole file or whole functions.")
         return self.tree
 
+    def rename(self, old: str, new: str) -> Tree:
+        """A whole word, in every text file that may be edited."""
+        word = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
+        for path in self.guard.editable(self.tree):
+            if old.encode() in (content := self.tree.content(path)) and b"\0" not in content:
+                self.tree = self.tree.with_text(path, word.sub(lambda _: new, self.tree.text(path)))
+        return self.tree
+
     def _move(self, move: Move) -> None:
         source, target = self._path(move.source), move.target and posixpath.normpath(move.target)
         if source not in self.tree or (target and target in self.tree):
@@ -64,6 +72,7 @@ class Editor:
     def _replace(self, edit: Replacement) -> None:
         path = self._path(edit.path) if edit.path else self._file_holding(edit.search)
         text = self.tree.text(path) if path in self.tree else ""
+        edit = next((each for each in edit.readings()[:-1] if _matches(text, each.search)), edit)
         if not edit.search.strip():
             if text.strip():
                 raise EditError(f"The SEARCH part for {path} is empty. Quote the lines to replace.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nova_actors.workflow.context import Context
 
 # The gains that repairs are credited with in advance. A small model, shown its wrong code, mostly repeats it.
-REPAIR_CREDIT, SMALL_MODEL_REPAIR_CREDIT = 1.5, 0.25
+REPAIR_CREDIT, SMALL_MODEL_REPAIR_CREDIT = 1.5, 0.1
 
 
 @dataclass

@@ -34,7 +34,7 @@ OPEN_TESTS = "Change existing tests only as far as the request requires. Test co
 WORKER = """\
 If the task cannot be done without something that only a person can give, answer only `BLOCKED: ` and what is \
 needed. If it is outside your field, answer only `DECLINE: ` and why."""
-TOOLS = "Not all of the project is shown. Use your tools for what you need to see, before you answer."
+TOOLS = "Not all of the project is shown. Use your tools to see more. If you edit with them, end with a short summary."
 
 
 @dataclass(frozen=True)
@@ -105,18 +105,18 @@ class Brief:
         wanted = self.leads.files
         if self.tree.size() < self._room() // 4:  # all of a small project costs less than a call for a tool would
             wanted = list(dict.fromkeys([*wanted, *(p for p in self.tree.paths() if p not in self.leads.tests)]))
-        files, shown = self._show(wanted, room - size(*tests), room * 2 // 3)
+        files, shown = self._show(wanted, room * 9 // 10 - size(*tests), room // 2)
         others = "\n".join(
             path for path in self.tree.paths()[:500] if path not in shown and path not in self.leads.tests
         )
-        others = first_lines(others, min(room - size(*tests, *files) - 200, 2000))
+        others = first_lines(others, min(room - size(*tests, *files) - 300, 2000))
         parts = [
             "# Code\nThe edits so far are applied. If nothing is left to change, answer only `DONE`."
             if any(not self.leads.guard.protects(path) for path in self.tree.changes)
             else "# Code",
             *files,
             *(["# Tests", *tests] if tests else []),
-            others and f"# Other files\n{others}",
+            others and f"# Some other files, of {len(self.tree.paths()):,} in all\n{others}",
             "" if self.allowance.small or self.shows_all(shown) or not self.attempt.agent.tools else TOOLS,
         ]
         prompt = safe("\n\n".join(filter(None, [*parts, *ending])))

@@ -29,6 +29,14 @@ class Replacement:
     search: str
     replace: str
 
+    def readings(self) -> list["Replacement"]:
+        """The longest SEARCH first. A line of seven = can also be text, as under a heading."""
+        lines, others = self.replace.split("\n")[:-1], []
+        for at in (at for at, line in enumerate(lines[:200]) if DIVIDER.fullmatch(line)):
+            search = f"{self.search}=======\n{_text(lines[:at])}"
+            others.append(Replacement(self.path, search, _text(lines[at + 1 :])))
+        return [*reversed(others), self]
+
 
 @dataclass(frozen=True)
 class Block:

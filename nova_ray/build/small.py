@@ -13,7 +13,9 @@ from nova_ray.build.tree import Tree
 SYSTEM = "You are an expert Python programmer."
 # After the function, a small model goes on to write examples until it runs out of tokens.
 END_OF_FUNCTION = ("\n```", "\nassert ", "\nprint(", "\n# ", "\nif __name__", "\ndef test")
-SAME_WORDING = 6  # attempts in a row. A new prompt takes longer to read than a function takes to write
+# On a CPU, time goes by the token. Comments are a third of a reply, and a long function is seldom right.
+COMMENT = ("#", " #")
+NEW_FUNCTION_TOKENS = 192
 
 
 def about_one_function(
@@ -29,9 +31,6 @@ def about_one_function(
     others = re.findall(r"(?m)^(?:def|class) \w+[(:]", tree.text(path))
     unseen = [f"\n{other}" for other in others if any(other.split()[1][:-1] in check for check in checks)]
     parts = [request]
-    if (number - 1) // SAME_WORDING % 2 and (signature := re.split("\"\"\"|'''", opening)[0].rstrip()) != opening:
-        # The other wording: the documentation is the question, and the answer starts with a thought.
-        parts, opening = [request, fenced(opening, "python")], f"{signature}\n    #"
     if checks:
         parts.append("It must pass these tests:\n" + fenced(first_lines("\n".join(checks), 700), "python"))
     # Shown wrong code, a small model mostly repeats it. So every other call starts from a blank page.
@@ -42,9 +41,10 @@ def about_one_function(
         (Message("user", safe("\n\n".join(parts))),),
         SYSTEM,
         prefill=safe(f"```python\n{opening}"),
-        max_tokens=reply_tokens,
-        temperature=0 if number == 1 and not repairing else 0.8,
+        max_tokens=min(reply_tokens, NEW_FUNCTION_TOKENS + len(code) // 2),
+        temperature=0 if number == 1 and not repairing else 0.8 if number <= 4 else 1.0,
         stop=(*END_OF_FUNCTION, *unseen),
+        banned=() if "#" in "".join([*parts, opening, code]) else COMMENT,
     ), [path]
 
 

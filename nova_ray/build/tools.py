@@ -3,7 +3,9 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from nova_actors.models.conversation import repeatable
 from nova_actors.workflow.context import Context
@@ -11,6 +13,7 @@ from nova_ray.build.edits import Editor
 from nova_ray.build.replies import EditError
 from nova_ray.build.text import safe, shorten
 from nova_ray.build.tiers import Suite
+from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
 from nova_ray.codemap.map import CodeMap
 from nova_sandbox.jobs import Execution
@@ -82,27 +85,42 @@ class Desk:
     @repeatable
     def edit(self, edits: str) -> str:
         """Apply edits now, so that you can test them. They take the same forms as in an answer."""
-        self.room -= len(edits)
+        self.room, before = self.room - len(edits), self.editor.tree
         try:
-            return self._give(f"Applied. Changed so far: {', '.join(self.editor.apply(edits).changes)}")
+            return self._applied(self.editor.apply(edits), before)
         except EditError as error:
             return self._give(f"Nothing was applied. {error}")
 
     @repeatable
-    async def test(self) -> str:
-        """Run the project's tests on your edits."""
-        run = await self.suite.run(self.context, self.stage, self.editor.tree.changes)
-        failures = [f"{test}\n{shorten(run.details.get(test, ''), 1500)}" for test in run.failing()[:5]]
-        return self._give(
-            "\n\n".join([f"{run.count('passed')} pass, {len(run.failing())} fail. {run.problem}", *failures])
-        )
+    def rename(self, old: Annotated[str, Field(min_length=1)], new: str) -> str:
+        """Replace a whole word in all the files that you may edit, whatever it means there. Check the result."""
+        before = self.editor.tree
+        return self._applied(self.editor.rename(old, new), before)
+
+    @repeatable
+    def diff(self) -> str:
+        """Show all that differs from the original code."""
+        return self._give(self.editor.tree.diff(hidden=True) or "Nothing differs.")
+
+    @repeatable
+    async def test(self, only: str = "") -> str:
+        """Run the project's tests on your edits: all, or those with `only` in their name."""
+        chosen = [test for test in self.stage.baseline.outcomes if only and only in test][:200]
+        run = await self.suite.run(self.context, Stage(tier=self.stage.tier, only=chosen), self.editor.tree.changes)
+        failing = run.failing()
+        failures = [f"{test}\n{shorten(run.details.get(test, ''), 1500)}" for test in failing[:5]]
+        counts = f"{run.count('passed')} pass, {len(failing)} fail. {run.problem}"
+        return self._give("\n\n".join([counts, *failures, *failing[5:50]]))
 
     @repeatable
     async def run(self, command: str) -> str:
-        """Run a shell command on a copy of the project with your edits. There is no network, and no file is kept."""
+        """Run a shell command on a copy of the project with your edits. It has no network or git, and keeps no file."""
         job = self.suite.job_for(self.stage, self.editor.tree.changes)
         job = dataclasses.replace(job, program="command", args=("sh", "-c", command))
         return self._give(await self.context.execute(job, workspace=self.suite.archive, read=output_of))
+
+    def _applied(self, tree: Tree, before: Tree) -> str:
+        return self._give(f"Applied:\n{shorten(tree.diff(before, hidden=True), MAX_RESULT // 6) or 'nothing'}")
 
     def _known(self, path: str) -> str:
         if (path := path.removeprefix("./")) not in self.editor.tree:

@@ -14,7 +14,7 @@ from nova_ray.build.edits import Editor
 from nova_ray.build.guard import TEST_CONFIGURATION, Guard
 from nova_ray.build.prompts import Brief
 from nova_ray.build.replies import EditError
-from nova_ray.build.text import fenced, safe, sections, shorten
+from nova_ray.build.text import safe, sections, shorten
 from nova_ray.build.tools import Desk
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import SUITE, Stage, SuiteRun
@@ -25,10 +25,13 @@ from nova_ray.codemap.map import CodeMap
 
 TRIES = 3
 RULES = """\
-Write only new test files, each whole, named and placed so that the test command finds them. Change no file that \
-exists, and do not write the code under test. The tests must fail now and pass once the request is done. Import what \
-does not exist yet inside each test, so that each can pass on its own. If the request leaves too much open, answer \
-only `BLOCKED: ` and your question."""
+Write only new test files, each whole, named and placed so that the test command finds them. Change none of the \
+project's files, and do not write the code under test. The tests must fail now and pass once the request is done. \
+Import what does not exist yet inside each test, so that each can pass on its own. If the request leaves too much \
+open, answer only `BLOCKED: ` and your question."""
+AMEND = """\
+You wrote {} before the user's last remarks. The code is shown as it was then. Change or add to those tests only where \
+the remarks call for it. If they do not, answer only `DONE`."""
 MISSING_CODE = re.compile(r"ImportError|ModuleNotFound|AttributeError|Cannot find module|does not provide an export")
 
 
@@ -50,16 +53,29 @@ class TestsOnly(Guard):
 async def write_tests(context: Context, build: Build) -> tuple[dict[str, bytes], Stage]:
     """The files, and how the untouched code does with them."""
     assert context.agent
-    tree, most, usual = await open_tree(context, build.snapshot.archive), await allowance(context, build), build.guard()
-    guard = TestsOnly(usual.tests, usual.locked, usual.ignored, tests_open=True, existing=frozenset(tree.paths()))
-    earlier = [f"{path}\n{fenced(text.decode(errors='replace'))}" for path, text in build.new_tests.items()]
+
+    async def measure(files: dict[str, bytes]) -> Stage:
+        return await dataclasses.replace(build.suite(), new_tests=files).measure(
+            context, Stage(tier=build.baseline.tier)
+        )
+
+    tree, most, usual = (
+        await open_tree(context, build.snapshot.archive, build.new_tests),
+        await allowance(context, build),
+        build.guard(),
+    )
+    guard = TestsOnly(
+        usual.tests, usual.locked, usual.ignored, tests_open=True, existing=frozenset(tree.archive.namelist())
+    )
     parts = {"The plan": build.plan.describe() * (not build.plan.collapsed), "Test command": build.test}
-    parts["Your earlier tests, to be sent again, corrected where the user says so"] = "\n".join(earlier)
     request, feedback = f"{build.brief}\n\n{sections(parts)}", ""
     leads = Leads(tree, dataclasses.replace(usual, tests_open=False), request, {})
-    leads.tests = {path: [] for path in _examples(tree, leads, build.baseline.baseline.files)}
+    leads.tests = {path: [] for path in build.new_tests or _examples(tree, leads, build.baseline.baseline.files)}
+    if build.new_tests and most.small:
+        return build.new_tests, await measure(build.new_tests)
+    job = AMEND.format(", ".join(build.new_tests)) if build.new_tests else "Write the tests."
     for number in range(1, TRIES + 1):
-        brief = Brief(request, tree, leads, Attempt(number, context.agent, "Write the tests."), most, feedback)
+        brief = Brief(request, tree, leads, Attempt(number, context.agent, job), most, feedback)
         call, shown = _begun(build, tree, leads, number) if most.small and leads.files else brief.about_files(RULES)
         editor = Editor(tree, guard, shown)
         desk = Desk(context, editor, build.suite(), build.baseline, most.prompt_bytes - call.input_bound)
@@ -68,14 +84,12 @@ async def write_tests(context: Context, build: Build) -> tuple[dict[str, bytes],
             reply = await context.ask(call, tools=tools, max_turns=MAX_TURNS)
             if refusal := REFUSAL.match(reply.text):
                 raise Blocked(f"{context.agent.name} asks: {refusal[2].strip()}")
-            written = editor.apply(reply.text, may_be_idle=editor.tree is not tree)
+            written = editor.apply(reply.text, may_be_idle=editor.tree is not tree or bool(build.new_tests))
         except (EditError, BadOutput) as error:
             feedback = str(error)
             continue
-        files = {path: written.content(path) for path in written.changes}
-        stage = await dataclasses.replace(build.suite(), new_tests=files).measure(
-            context, Stage(tier=build.baseline.tier)
-        )
+        files = {path: written.content(path) for path in written.changes if path in written}
+        stage = await measure(files)
         if not (feedback := _objection(build.baseline.baseline, stage.baseline)):
             return files, stage
         feedback += f"\n\nNone of it was kept:\n{shorten(written.diff(hidden=True), 4000)}"

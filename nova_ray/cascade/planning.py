@@ -18,7 +18,8 @@ DEBATE_TOKENS = 60_000
 RULES = """\
 Split the project into tasks. Tasks that do not wait for each other run at the same time, in separate copies of the \
 repository, so they should change different files. Each must leave the passing tests passing: keep a rename and its \
-uses in one task. Plan no task that only runs or writes tests; that is taken care of."""
+uses in one task. Documentation comes after the code that it describes. \
+Plan no task that only runs or writes tests; that is taken care of."""
 
 
 class Blocked(NovaError):

@@ -41,6 +41,9 @@ async def survey(context: Context, build: Build, about: str, *, outlines: bool) 
     tree, room = await current_tree(context, build), (await allowance(context, build)).prompt_bytes // 8
     failing = build.targets if build.stages else build.failing
     run = (build.stages[-1] if build.stages else build.baseline).baseline
+    if build.stages and build.done:
+        run = await build.suite().run(context, build.stages[-1], build.changes)
+        failing = run.failing()
     leads, codemap = Leads(tree, build.guard(), about, failures_of(run, failing)), CodeMap(tree)
     paths = list(dict.fromkeys([*leads.files, *sorted(tree.paths(), key=lambda path: (path.count("/"), path))]))
     listed = sorted(first_lines("\n".join(paths), room).split("\n"))
@@ -51,7 +54,7 @@ async def survey(context: Context, build: Build, about: str, *, outlines: bool) 
     return {
         f"Files ({len(listed):,} of {len(paths):,})": "\n".join(listed),
         "Outlines": first_lines("\n".join(shapes), 2 * room),
-        f"Tests that fail without the change ({len(failing):,})": first_lines("\n".join(reasons), room) or "None.",
+        f"Tests that fail now ({len(failing):,})": first_lines("\n".join(reasons), room) or "None.",
     }
 
 
@@ -60,5 +63,5 @@ async def consider(context: Context, build: Build, parts: dict[str, str], output
     prompt, most = sections(parts), await allowance(context, build)
     editor = Editor(await current_tree(context, build), build.guard(), [])
     desk = Desk(context, editor, build.suite(), build.baseline, most.prompt_bytes - len(prompt) - 4000)
-    tools = [tool for tool in desk.tools() if tool.__name__ not in ("edit", "test", "run")]
+    tools = [tool for tool in desk.tools() if tool.__name__ not in ("edit", "rename", "test", "run")]
     return await context.ask(prompt, output=output, tools=tools, max_tokens=most.reply_tokens, max_turns=MAX_TURNS)

@@ -66,6 +66,8 @@ class Build(BaseModel):
 
     guidance: Annotated[list[str], append] = []
     """What the user has said since the request."""
+    heard: int = 0
+    """How much of that the new tests take into account."""
     objections: list[str] = []
     """What the next plan or refinement has to mend."""
     reviewed: bool = False

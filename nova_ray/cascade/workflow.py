@@ -12,7 +12,7 @@ from nova_ray.build import branch
 from nova_ray.build.baseline import choose_targets
 from nova_ray.build.selection import Candidate
 from nova_ray.build.snapshot import Snapshot, take_snapshot
-from nova_ray.build.text import bullets
+from nova_ray.build.text import bullets, shorten
 from nova_ray.build.tiers import choose_screen, choose_tier
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
@@ -110,7 +110,9 @@ async def plan(build: Build, context: Context) -> Update:
     made = await planning.collapsed_plan(context, build) or await planning.make_plan(context, build)
     if made.evidence == "fixed_tests" and not build.failing:
         return {"plan": made.model_copy(update={"collapsed": True}), "stuck": GREEN_SUITE}
-    made.edits_tests |= build.plan.edits_tests and bool(build.changes)  # such edits may be among them
+    if build.changes:  # the work so far stays, and so does what it has to prove
+        made.edits_tests |= build.plan.edits_tests
+        made.evidence = made.evidence if build.plan.evidence == "no_regressions" else build.plan.evidence
     return {"plan": made, "stages": [], "done": [], "failed": [], "objections": []}
 
 
@@ -143,7 +145,8 @@ async def specify(build: Build, context: Context) -> Update:
     suite = dataclasses.replace(build.suite(), new_tests=new_tests)
     screen = await choose_screen(context, suite, stage, targets) if targets else []
     changes = {path: content for path, content in build.changes.items() if path not in build.new_tests} | new_tests
-    return {"new_tests": new_tests, "stages": [*screen, stage], "targets": targets, "changes": changes, "winner": None}
+    settled = {"new_tests": new_tests, "stages": [*screen, stage], "targets": targets, "heard": len(build.guidance)}
+    return settled | {"changes": changes, "winner": None}
 
 
 @phase
@@ -250,7 +253,7 @@ async def consult(build: Build, context: Context) -> Update:
             return {"tried": tried}
     return {
         "stuck": "",
-        "guidance": [said] * bool(said),
+        "guidance": [f"{said}\n(In answer to: {shorten(build.stuck, 600)})"] * bool(said),
         "objections": [tried],
         "loops": {},
         "findings": [],
@@ -309,6 +312,6 @@ route(merge, (replan, lambda build: build.failed), (execute, lambda build: build
 route(replan, otherwise=validate)
 route(verify, (refine, lambda build: build.objections), otherwise=review)
 route(review, (refine, lambda build: build.objections), otherwise=ship)
-route(refine, otherwise=execute)
+route(refine, (specify, lambda build: build.new_tests and build.heard < len(build.guidance)), otherwise=execute)
 route(ship, (refine, lambda build: build.objections))
 flow.edge(consult, plan, when=lambda build: not build.stuck)

@@ -19,6 +19,10 @@ from nova_ray.report import report
 MAX_ROWS = 16
 
 
+def _line(attempt: dict[str, Any]) -> str:
+    return f"{label(attempt)}: {one_line(attempt['outcome'], 200)}"
+
+
 class LiveView:
     def __init__(self, may_ask: bool) -> None:
         self._may_ask = may_ask
@@ -35,12 +39,14 @@ class LiveView:
     def update(self, run_id: str, progress: Progress) -> None:
         if not progress.frames:
             return
-        document = report(run_id, progress)
+        document, is_first = report(run_id, progress), not self._said
         self._say_once("run", f"Run {run_id}, on {document['model']}, with a budget of {document['budget']:,} tokens")
         if sandbox := document.get("sandbox"):
             self._say_once("sandbox", f"Sandbox: {sandbox['tier']}, on {sandbox['python']}; {sandbox['reason']}")
         if baseline := document.get("baseline"):
             self._say_once("baseline", f"Baseline: {baseline['passed']} passing, {baseline['failing']} failing")
+        if is_first:  # a resume does not tell again what happened before it
+            self._said |= {each["id"]: _line(each) for each in document.get("attempts", [])}
         if self._console.is_terminal:
             self._live.start()
             self._live.update(self._table(document, progress))
@@ -48,7 +54,7 @@ class LiveView:
             if "plan" in document and (phase := ", ".join(progress.frames[""].ready)):
                 self._say_once("phase", f"Phase: {phase}")
             for attempt in document.get("attempts", []):
-                self._say_once(attempt["id"], f"{label(attempt)}: {one_line(attempt['outcome'], 200)}")
+                self._say_once(attempt["id"], _line(attempt))
 
     def decide(self, gate: dict[str, Any]) -> tuple[bool, str] | None:
         if not self._may_ask:

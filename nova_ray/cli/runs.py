@@ -31,6 +31,8 @@ def runs(
                 document = report(run_id, store.inspect(run_id))
             except NovaError as error:
                 document = {"run_id": run_id, "status": "damaged", "request": str(error)}
+            if document.get("revises"):
+                document["request"] = f"Revises {document['revises']}: {document['guidance'][-1]}"
             rows.append({key: document.get(key) for key in LISTED})
         if as_json:
             return print_json(rows)

@@ -52,7 +52,7 @@ def print_report(report: dict[str, Any]) -> None:
     for gate in report["gates"]:
         options = f" --gate {gate['id']}" * (len(report["gates"]) > 1) + " --input VALUE" * (gate["answer"] is not None)
         say(f"\nGate in {gate['step']}: {gate['question']}\n{gate['details']}".rstrip())
-        say(f"Next:   nova approve {run_id}{options}, or nova reject {run_id} [--comment TEXT]")
+        say(f"Next:   nova approve {run_id}{options}, or nova reject {run_id}. Either takes --comment TEXT")
 
 
 def _top_up(report: dict[str, Any]) -> str:
@@ -77,10 +77,12 @@ def _print_change(report: dict[str, Any]) -> None:
         say(f"  {label(attempt)}: {one_line(attempt['outcome'], 160)}")
     if not (tests := report["tests"]):
         return
-    if not any(gate["details"].startswith(report["diff"]) for gate in report["gates"]):
-        origin = f", from attempt {report['attempt']}" * bool(report["attempt"])
+    if not any("+++ " in gate["details"] for gate in report["gates"]):
+        is_one = report["attempt"] and len(report["plan"]["tasks"]) == 1
         because = f" ({report['chosen_because']})" * bool(report["chosen_because"])
-        say(f"\n{'The change' if report['branch'] else 'The closest candidate'}{origin}{because}:\n")
+        title = "The change" if report["branch"] else "The closest candidate"
+        origin = f", from attempt {report['attempt']}{because}" if is_one else ""
+        say(f"\n{title}{origin}:\n")
         for line in report["diff"].removesuffix("\n").split("\n"):
             say(line.removesuffix("\r"), DIFF_COLORS.get(line[:1]))
     say(f"\nTests: {tests['passed']} pass ({report['test_command']}, sandbox tier {report['sandbox']['tier']})")

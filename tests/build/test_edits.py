@@ -200,3 +200,13 @@ def test_a_fix_to_an_import_or_a_decorator_is_applied():
 def test_new_files_come_whole_or_from_an_empty_search():
     reply = "docs/a.md\n````markdown\n```\nx\n```\n````\npkg/b.py\n<<<<<<< SEARCH\n=======\nB = 1\n>>>>>>> REPLACE"
     assert edit(reply) == {"docs/a.md": b"```\nx\n```\n", "pkg/b.py": b"B = 1\n"}
+
+
+@pytest.mark.parametrize("search", ["Example\n=======\nOld.\n", "Old.\n"])
+def test_an_underlined_heading_is_not_taken_for_the_divider(search):
+    tree = Tree.open(archive({"a.rst": "Example\n=======\nOld.\n"}))
+    reply = f"a.rst\n<<<<<<< SEARCH\n{search}=======\n{search}\nDetails\n=======\n>>>>>>> REPLACE"
+    assert (
+        Editor(tree, Guard(frozenset()), []).apply(reply).text("a.rst")
+        == "Example\n=======\nOld.\n\nDetails\n=======\n"
+    )

@@ -159,3 +159,21 @@ def test_a_large_diff_is_reported_whole_and_no_part_of_a_key_reaches_a_prompt(bu
     assert result["diff"].count("-a line to drop") == 6000
     assert builds.asked("MERCURY")
     assert "canary" not in "".join(builds.model.prompts)
+
+
+def test_feedback_reaches_the_new_tests_and_a_new_plan_does_not_drop_them(builds):
+    def named(text):
+        return lambda prompt: text.replace("NAME", "thrice" if "Call it thrice" in prompt else "triple")
+
+    tests = named(file("test_more.py", "import calc\n\n\ndef test_more():\n    assert calc.NAME(2) == 6\n"))
+    code = named("```python\ndef NAME(a):\n    return a * 3\n```")
+
+    def worker(prompt):
+        return "BLOCKED: really?" if "thrice" in prompt and "Really" not in prompt else code(prompt)
+
+    atlas, sun = [intent("feature"), intent("refactor")], '{"tasks": [], "blocked": "Sure?"}'
+    builds.start(GREEN, "Add triple", ATLAS=atlas, SATURN=tests, MARS=worker, SUN=sun)
+    assert builds.run(service.revision(builds.id, "Call it thrice", yes=True))["status"] == "waiting"
+    result = builds.answer(True, "Really")
+    assert result["evidence"] == "new_tests"
+    assert "calc.thrice(2)" in git(builds.repo, "show", f"{result['branch']}:test_more.py")

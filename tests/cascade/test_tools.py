@@ -36,6 +36,13 @@ def test_a_worker_searches_reads_edits_and_tests_within_its_workspace(builds, tm
     assert builds.runtime.replay(flow, builds.id).divergence is None
 
 
+def test_a_word_is_renamed_wherever_it_may_be(builds):
+    calls = [("edit", {"edits": FIX}), ("rename", {"old": "KEY", "new": "SECRET"}), ("test", {"only": "test_add"})]
+    result = builds.start(FILES, planned=False, MARS=[Text(calls=calls), "Done."])
+    assert ("a1a1" in results(builds.model)[1], results(builds.model)[2][:6]) == (False, "1 pass")
+    assert git(builds.repo, "show", f"{result['branch']}:lib/key.py") == FILES["lib/key.py"].replace("KEY", "SECRET")
+
+
 def test_a_command_runs_on_the_edits_and_changes_no_file(builds):
     calls = [("edit", {"edits": FIX}), ("run", {"command": "grep return calc.py; echo > calc.py"})]
     result = builds.start(FILES, planned=False, MARS=[Text(calls=calls), "Done."])

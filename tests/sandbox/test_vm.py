@@ -10,6 +10,7 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pydantic
 import pytest
 
 import nova_ray
@@ -211,3 +212,17 @@ def test_a_missing_image_is_an_error_with_the_remedy(tmp_path, monkeypatch):
     with pytest.raises(nova_ray.SandboxError, match="nova vm image"):
         nova_ray.Sandbox("vm")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_agent_with_a_machine_of_its_own_runs_its_jobs_there(runtime, project):
+    class State(pydantic.BaseModel):
+        seen: str = ""
+
+    machine(project, f'[vm]\nname = "its-own"\n{SMALL}')
+    flow = nova_ray.Workflow("own", State)
+
+    @flow.step(start=True, agent=nova_ray.Agent(name="hermit", vm="hac.toml"))
+    async def look(state, context):
+        return {"seen": (await context.run_python("import os; print(os.uname().nodename)")).stdout}
+
+    assert runtime.start(flow, project=project).result().seen == "its-own\n"

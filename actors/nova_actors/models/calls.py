@@ -47,6 +47,8 @@ class Request:
     prefill: str = ""
     """The start of the reply, for local models. Others get neither this nor the stops that go with it."""
     stop: tuple[str, ...] = ()
+    banned: tuple[str, ...] = ()
+    """Tokens that a local model may not write."""
     model: str | None = None
     """A spec or a class. By default, the class of the agent that asks."""
     cache: Literal["exact", "similar"] | None = None

@@ -25,7 +25,7 @@ async def start_server(path: str, window: int) -> LocalServer:
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
         # Threads that spin while they wait run at a fifth of the speed once another process is busy.
-        env={"GOMP_SPINCOUNT": "1000", **os.environ},
+        env={"GOMP_SPINCOUNT": "30000", **os.environ},
     )
     assert process.stdin and process.stdout
     process.stdin.write(json.dumps({"path": path, "window": window, "key": key}).encode() + b"\n")
@@ -43,6 +43,7 @@ def _serve(path: str, window: int, key: str) -> None:
     # One slot. On a CPU the prompt costs most, and the calls of a swarm share it only if they take turns.
     params.n_ctx, params.n_parallel = window, 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = psutil.cpu_count(logical=False) or 1
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
     params.api_keys = [key]
     params.cors_origins = "http://127.0.0.1"
     params.ui = params.endpoint_slots = False

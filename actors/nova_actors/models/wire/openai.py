@@ -74,6 +74,8 @@ class LlamaCpp(OpenAI):
         body = super().body(request, stream)
         if request.prefill:
             body["messages"].append({"role": "assistant", "content": request.prefill})
+        if request.banned:
+            body["logit_bias"] = [[token, False] for token in request.banned]
         if request.schema:
             del body["response_format"]
             # With free white space, a small model can spend all its tokens on blanks.
