@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
-demo: .venv/ready
+.PHONY: demo test lint bench compiled
+demo: compiled
 	$(BIN)/nova demo
 
-test: .venv/ready
-	$(BIN)/pytest
+test: compiled
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -14,11 +14,14 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/ready
+bench: compiled
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
 	$(BIN)/python -m bench
 
 # Compiled bytecode takes half a second off the start of every Ray actor.
+compiled: .venv/ready
+	@$(BIN)/python -m compileall -q nova_ray actors sandbox memory cluster
+
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import nova_ray
+from tests.builds import Builds
 from tests.mock_model import MockServer
 from tests.projects import Nova
 
@@ -42,3 +43,16 @@ def sandbox():
 @pytest.fixture
 def nova(tmp_path, sandbox):
     return Nova(tmp_path, SPT_NOENV="1")  # keeps Ray's process titles from overwriting the environment
+
+
+@pytest.fixture
+def builds(runtime, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("NOVA_HOME", str(runtime.store.home))
+    return Builds(runtime, server, tmp_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each file runs on one worker. So does all of tests/sandbox, whose tests count this machine's VMs."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("sandbox" if item.path.parent.name == "sandbox" else item.path.stem))

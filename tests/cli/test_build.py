@@ -6,7 +6,6 @@ import shutil
 import signal
 import threading
 import urllib.request
-import venv
 
 import pytest
 
@@ -40,12 +39,6 @@ def test_a_build_lands_a_verified_change_that_apply_brings_home(nova, server, re
     assert "+    return a + b" in nova("show", "last").stdout
     assert nova("apply", run_id[:4]).returncode == 0
     assert "a + b" in (repo / "calc.py").read_text()
-
-
-def test_an_attempt_repairs_itself_from_its_failures(nova, server, repo):
-    model = server.model(lambda prompt: FIX if "assert 6 == 5" in prompt else WRONG)
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1)
-    assert (result["status"], result["model_calls"]) == ("verified", 2)
 
 
 def test_nothing_verified_shows_the_closest_attempt_and_tests_a_repeated_candidate_once(nova, server, repo):
@@ -122,13 +115,6 @@ def test_an_exhausted_build_pauses_with_its_best_and_a_top_up_pays_nothing_twice
     assert len(set(model.prompts)) == len(model.prompts)
 
 
-def test_a_green_suite_spends_nothing(nova, server, repo):
-    write(repo, {"calc.py": CALC["calc.py"].replace("a - b", "a + b")})
-    model = server.model(FIX)
-    result = nova.json("build", "Improve add", "--repo", repo, "--model", model.spec, "--no-plan", code=1)
-    assert (result["status"], model.requests) == ("unverified", [])
-
-
 @pytest.mark.parametrize(
     ("request_", "options", "env", "message"),
     [
@@ -188,52 +174,6 @@ def test_reading_commands_do_not_load_ray(nova):
         imported = set(re.findall(r"\| +(\w+)$", nova(*command).stderr, re.MULTILINE))
         assert "typer" in imported
         assert "ray" not in imported
-
-
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
-def test_the_projects_own_environment_decides_and_an_editable_install_leads_to_the_candidate(nova, server, tmp_path):
-    code = "import only_here\n\n\ndef add(a, b):\n    return a - b\n"
-    tests = "import subprocess, sys\n\n\ndef test_add():\n"
-    tests += (
-        "    subprocess.run([sys.executable, '-I', '-c', 'from calc import add; assert add(2, 3) == 5'], check=True)\n"
-    )
-    repo = repository(tmp_path / "repo", {"lib/calc.py": code, "test_calc.py": tests, ".gitignore": ".venv"})
-    venv.create(repo / ".venv", symlinks=True)
-    write(next(repo.glob(".venv/lib/*/site-packages")), {"only_here.py": "", "calc.pth": str(repo / "lib")})
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan")
-    assert (result["status"], result["sandbox"]["tier"]) == ("verified", "process")
-    assert result["sandbox"]["python"] == str(repo / ".venv/bin/python")
-
-
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
-def test_a_change_that_passes_only_in_wasi_is_not_verified(nova, server, repo):
-    model = server.model(FIX.replace("a + b", "a + b if sys.platform == 'wasi' else 0"))
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1, code=1)
-    assert result["tests"]["unfixed"] == ["test_calc.py::test_add"]
-
-
-def test_a_build_runs_on_wasi_alone(nova, server, repo):
-    result = nova.json(
-        "build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan", "--tier", "wasi"
-    )
-    assert (result["status"], result["sandbox"]["python"]) == ("verified", "CPython for WASI")
-
-
-def test_only_a_finalist_runs_the_whole_suite_and_it_still_has_to_pass(nova, server, repo):
-    model = server.model([WRONG, f"{FIX}\n```python\ndef double(a):\n    return a\n```", WRONG])
-    result = nova.json("build", "Fix add", "--repo", repo, "--model", model.spec, "--no-plan", "--attempts", 1, code=1)
-    assert "assert 2 == 4" in model.prompts[2]
-    runs = [str(record.data) for record in read(next(nova.home.glob("runs/*"))) if "execute#1:sandbox" in record.key]
-    assert "test_double" not in runs[0]
-    assert result["status"] == "unverified"
-
-
-def test_a_denial_gives_its_reason_and_is_journaled(nova, server, repo):
-    rule = 'package nova.sandbox\nimport rego.v1\ndeny contains "MARS may not" if input.agent == "MARS"'
-    write(repo, {".nova/policy/agents.rego": rule})
-    done = nova("build", "Fix add", "--repo", repo, "--model", server.model(FIX).spec, "--no-plan")
-    assert (done.returncode, "MARS may not" in done.stderr) == (2, True)
-    assert "denial" in {record.kind for record in read(next(nova.home.glob("runs/*")))}
 
 
 def test_exec_runs_a_file_and_names_the_limit(nova, tmp_path):

@@ -1,6 +1,6 @@
-import contextlib
+"""Builds on the session's Ray, which is quicker than a command that starts its own."""
 
-import pytest
+import contextlib
 
 import nova_ray as nova
 from nova_ray.build.git import Project
@@ -16,7 +16,17 @@ class Builds:
         self.runtime, self.server, self.repo = runtime, server, folder / "repo"
 
     def start(
-        self, files, request="Fix add", *, attempts=1, rounds=3, yes=True, evidence=None, planned=True, **replies
+        self,
+        files,
+        request="Fix add",
+        *,
+        attempts=1,
+        rounds=3,
+        yes=True,
+        evidence=None,
+        planned=True,
+        tier="auto",
+        **replies,
     ):
         """Each agent's reply is text, a function of the prompt, or a list whose last stays."""
 
@@ -28,7 +38,7 @@ class Builds:
 
         if files:
             repository(self.repo, files)
-        self.model, settings = self.server.model(answer), Settings(attempts=attempts, rounds=rounds)
+        self.model, settings = self.server.model(answer), Settings(attempts=attempts, rounds=rounds, tier=tier)
         options = {"yes": yes, "evidence": evidence, "planned": planned}
         return self.run(service.new_build(request, Project(self.repo), settings, {}, **options))
 
@@ -45,9 +55,3 @@ class Builds:
 
     def asked(self, agent):
         return [prompt for prompt in self.model.prompts if prompt.startswith(f"You are {agent}")]
-
-
-@pytest.fixture
-def builds(runtime, server, tmp_path, monkeypatch):
-    monkeypatch.setenv("NOVA_HOME", str(runtime.store.home))
-    return Builds(runtime, server, tmp_path)
