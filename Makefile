@@ -6,7 +6,7 @@ demo: compiled
 	$(BIN)/nova demo
 
 test: compiled
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/ready
 	$(BIN)/ruff check .

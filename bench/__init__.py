@@ -1,5 +1,6 @@
 """Benchmarks. Each module yields rows; `python -m bench` prints them."""
 
+import time
 from dataclasses import dataclass
 
 
@@ -11,6 +12,15 @@ class Row:
     ratio: float | None = None
     target: str | None = None
     met: bool | None = None
+
+
+def timings(action, count):
+    times = []
+    for _ in range(count):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return times
 
 
 def at_most(name, ours, limit):

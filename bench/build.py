@@ -1,20 +1,14 @@
 """Whole commands, against an instant mock model."""
 
 import statistics
-import time
 
-from bench import Row, at_most
+from bench import Row, at_most, timings
 from tests.mock_model import MockServer
 from tests.projects import CALC, FIX, Nova, repository
 
 
 def seconds(action, repeats):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+    return statistics.median(timings(action, repeats))
 
 
 def run(folder, options):

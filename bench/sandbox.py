@@ -3,13 +3,12 @@
 import os
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
 
 import nova_ray as nova
-from bench import Row, at_most
+from bench import Row, at_most, timings
 from nova_sandbox.jobs import Job
 from nova_sandbox.policy import Policy, describe
 
@@ -18,12 +17,7 @@ STARTS = {"wasi": (25, 1200), "process": (50, 700), "gvisor": (400, 100), "vm": 
 
 
 def p95_ms(action, count):
-    times = []
-    for _ in range(count):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.quantiles(times, n=20)[-1]
+    return 1000 * statistics.quantiles(timings(action, count), n=20)[-1]
 
 
 def traces():

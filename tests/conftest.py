@@ -13,6 +13,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW = ("test_feature", "test_build", "test_setup", "test_flowfiles")  # started early, so that no worker ends alone
 QUICK = nova_ray.ModelSettings(backoff=0.002)
 
 
@@ -54,5 +55,6 @@ def builds(runtime, server, tmp_path, monkeypatch):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Each file runs on one worker. So does all of tests/sandbox, whose tests count this machine's VMs."""
+    items.sort(key=lambda item: (item.path.parent.name != "sandbox", item.path.stem not in SLOW))
     for item in items:
         item.add_marker(pytest.mark.xdist_group("sandbox" if item.path.parent.name == "sandbox" else item.path.stem))

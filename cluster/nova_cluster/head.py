@@ -6,6 +6,7 @@
 import contextlib
 import os
 import resource
+import select
 import site
 import socket
 from pathlib import Path
@@ -15,6 +16,7 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 
 OBJECT_STORE_BYTES = 1024**3  # Ray's default is 30% of the machine's memory; beyond this it spills to disk
+DASHBOARD_DELAY_SECONDS = 15
 SETTINGS: dict[str, Any] = {
     "enable_worker_prestart": True,
     "prestart_worker_first_driver": False,
@@ -27,8 +29,8 @@ class Head(Node):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with contextlib.suppress(ValueError):  # each model call in flight holds a socket
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        self._door = socket.create_server(("127.0.0.1", 0))
+        port = self._door.getsockname()[1]
         self.dashboard, self._folder = f"http://127.0.0.1:{port}", folder
         params = RayParams(
             resources={"sandbox": 1000},
@@ -48,6 +50,9 @@ class Head(Node):
         """Put off until `start_dashboard`."""
 
     def start_dashboard(self) -> None:
+        """At the first visit, or once the run has lasted: starting it costs a short run a fifth of its time."""
+        with self._door:
+            select.select([self._door], [], [], DASHBOARD_DELAY_SECONDS)
         # The dashboard asks cloud metadata services where it runs, unless its HOME holds this file.
         Path(self._folder, "ray_bootstrap_config.yaml").write_text("{}")
         os.environ.update(PYTHONUSERBASE=site.getuserbase(), HOME=self._folder)

@@ -110,7 +110,7 @@ class Leads:
         )
         scores.update({path: 8 for test in self.failures if (path := test.partition("::")[0]) in self._editable})
         frontier = list(self.tests)
-        for weight in (6, 3, 1):
+        for weight in (9, 3, 1):
             frontier = sorted({found for path in frontier for found in self._map.imports(path)})[:200]
             scores.update(dict.fromkeys(frontier, weight))
         for name, paths in sorted(self._map.homes(self._words).items()):

@@ -1,5 +1,6 @@
 """Captures a working tree as it is, without its ignored files and secrets. Writes nothing to the repository."""
 
+import functools
 import io
 import os
 import zipfile
@@ -53,14 +54,16 @@ def take_snapshot(project: Project) -> tuple[Snapshot, bytes]:
     snapshot = Snapshot(head=resolve(folder, "HEAD^{commit}"))
     files: dict[str, os.stat_result] = {}
     names = list(_walk(folder, snapshot))
+    # With text for paths, and each folder resolved once: pathlib would take most of the time.
+    is_real = functools.cache(lambda parent: os.path.realpath(parent) == parent)
     for name in names:
-        path = folder / name
+        path = f"{folder}/{name}"
         if is_secret(name) or not _is_text(name):
             snapshot.left_out.append(name)
-        elif path.is_symlink():
+        elif os.path.islink(path):
             snapshot.links[name] = os.readlink(path)
-        elif path.is_file() and os.path.realpath(path) == str(path):
-            files[name] = path.stat()
+        elif os.path.isfile(path) and is_real(os.path.dirname(path)):
+            files[name] = os.stat(path)
     snapshot.left_out += [name for name, status in files.items() if status.st_size > MAX_FILE_BYTES]
     files = {name: status for name, status in files.items() if status.st_size <= MAX_FILE_BYTES}
     if len(files) > MAX_FILES or sum(status.st_size for status in files.values()) > MAX_TOTAL_BYTES:
@@ -79,7 +82,7 @@ def take_snapshot(project: Project) -> tuple[Snapshot, bytes]:
 def _walk(folder: Path, snapshot: Snapshot, prefix: str = "") -> Iterator[str]:
     for name in list_files(folder / prefix):
         name = prefix + name.removesuffix("/")
-        if not (folder / name).is_symlink() and os.path.exists(folder / name / ".git"):
+        if os.path.exists(f"{folder}/{name}/.git") and not (folder / name).is_symlink():
             snapshot.locked.append(name)  # a submodule: tests may need it, but it is another repository
             yield from _walk(folder, snapshot, f"{name}/")
         else:
@@ -96,7 +99,8 @@ def _pack(folder: Path, files: dict[str, os.stat_result], snapshot: Snapshot) ->
     with zipfile.ZipFile(packed, "w") as archive:
         for name, source in sources.items():
             try:
-                content = (folder / source).read_bytes()
+                with open(f"{folder}/{source}", "rb", buffering=0) as file:
+                    content = file.read()
             except OSError as error:
                 raise UsageError(f"Cannot read {folder / source}: {error.strerror}. Fix that, or ignore it.") from None
             if is_secret(source, content):
