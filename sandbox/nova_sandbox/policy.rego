@@ -11,21 +11,20 @@ deny contains "the network is off" if {
 
 deny contains sprintf("the variable %s looks like a secret", [name]) if {
 	some name in input.env
-	some word in ["API_KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"]
-	contains(upper(name), word)
+	regex.match(`API_KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL`, upper(name))
 	not data.nova.grants.env[name]
 }
 
+private := [concat("", [input.home, "/"]), "/etc/", "/proc/", "/run/", "/var/"]
+
 deny contains sprintf("%s holds too much to be shown to a sandbox", [path]) if {
 	some path in input.mounts
-	some private in [input.home, "/etc", "/proc", "/run", "/var"]
-	startswith(concat("", [private, "/"]), concat("", [trim_right(path, "/"), "/"]))
+	strings.any_prefix_match(private, concat("", [trim_right(path, "/"), "/"]))
 }
 
 deny contains sprintf("%s is a private folder", [path]) if {
 	some path in input.mounts
-	some part in split(path, "/")
-	part in {".ssh", ".aws", ".gnupg", ".kube", ".config"}
+	regex.match(`/\.(ssh|aws|gnupg|kube|config)(/|$)`, path)
 }
 
 ceilings := {"seconds": 86400, "memory_bytes": 17179869184, "disk_bytes": 17179869184, "output_bytes": 268435456, "processes": 4096}
