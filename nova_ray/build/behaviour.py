@@ -16,8 +16,9 @@ from nova_ray.build.examples import UNREADABLE, calls_in, documented, more_like
 from nova_ray.build.guard import Guard
 from nova_ray.build.namesakes import parse
 from nova_ray.build.tiers import Suite
-from nova_ray.build.tree import Tree
+from nova_ray.build.tree import Tree, printable
 from nova_ray.build.verdict import Stage
+from nova_ray.codemap.map import module_name
 from nova_sandbox.jobs import Execution
 
 SCRIPT = Path(__file__).with_name("probe.py").read_text()
@@ -48,9 +49,7 @@ def results_of(done: Execution) -> dict[str, str]:
     for line in done.stdout.split("\n"):
         with contextlib.suppress(*UNREADABLE):
             call, result = json.loads(line[6:]) if line.startswith("probe ") else ("", UNKNOWN)
-            results[ascii(call) if not str(call).isprintable() else str(call)] = (
-                str(result).encode(errors="replace").decode()
-            )
+            results[printable(str(call))] = printable(str(result))
     return {call: result for call, result in results.items() if result != UNKNOWN}
 
 
@@ -63,9 +62,8 @@ async def observe(context: Context, suite: Suite, stage: Stage, guard: Guard, st
         if is_changed and not UNREPEATABLE.search(ast.unparse(node)):
             expected |= {f"{node.name}{args!r}": result for args, result in examples if "Ellipsis" not in repr(result)}
         samples = [args for args, _, _ in calls_in(tests, node.name)][:MAX_SAMPLES] + [args for args, _ in examples]
-        module = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         inputs = [*(args for args, _ in examples), *more_like(samples, NEW_INPUTS)]
-        calls += [[module, node.name, args] for args in dict.fromkeys(map(repr, inputs))]
+        calls += [[module_name(path), node.name, args] for args in dict.fromkeys(map(repr, inputs))]
 
     async def results(of: Tree, wanted: list[list[str]]) -> dict[str, str]:
         job = suite.job_for(stage, of.changes)

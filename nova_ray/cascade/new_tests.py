@@ -14,6 +14,7 @@ from nova_ray.build.edits import Editor
 from nova_ray.build.guard import TEST_CONFIGURATION, Guard
 from nova_ray.build.prompts import Brief
 from nova_ray.build.replies import EditError
+from nova_ray.build.small import SYSTEM
 from nova_ray.build.text import safe, sections, shorten
 from nova_ray.build.tools import Desk
 from nova_ray.build.tree import Tree
@@ -21,7 +22,7 @@ from nova_ray.build.verdict import SUITE, Stage, SuiteRun
 from nova_ray.cascade.planning import Blocked
 from nova_ray.cascade.reading import allowance
 from nova_ray.cascade.state import Build
-from nova_ray.codemap.map import CodeMap
+from nova_ray.codemap.map import CodeMap, module_name
 
 TRIES = 3
 RULES = """\
@@ -59,11 +60,8 @@ async def write_tests(context: Context, build: Build) -> tuple[dict[str, bytes],
             context, Stage(tier=build.baseline.tier)
         )
 
-    tree, most, usual = (
-        await open_tree(context, build.snapshot.archive, build.new_tests),
-        await allowance(context, build),
-        build.guard(),
-    )
+    tree = await open_tree(context, build.snapshot.archive, build.new_tests)
+    most, usual = await allowance(context, build), build.guard()
     guard = TestsOnly(
         usual.tests, usual.locked, usual.ignored, tests_open=True, existing=frozenset(tree.archive.namelist())
     )
@@ -124,7 +122,7 @@ def _examples(tree: Tree, leads: Leads, files: list[str]) -> list[str]:
 
 def _begun(build: Build, tree: Tree, leads: Leads, number: int) -> tuple[Request, list[str]]:
     """A small model gets the file's name and its first lines."""
-    module = leads.files[0].removeprefix("src/").removesuffix(".py").replace("/", ".")
+    module = module_name(leads.files[0])
     folder = posixpath.dirname(next(iter(leads.tests), ""))
     names = (
         posixpath.join(folder, f"test_{module.rpartition('.')[2]}_{n}.py") for n in range(2, len(tree.paths()) + 3)
@@ -134,6 +132,4 @@ def _begun(build: Build, tree: Tree, leads: Leads, number: int) -> tuple[Request
         "user", safe(f"Write one short pytest test for this change. Do not make the change.\n\n{build.brief}")
     )
     stop = ("\n```", "\n\n\n", "\ndef ", "\n# ", "\nif __name__")
-    return Request(
-        (prompt,), "You are an expert Python programmer.", 256, 0.8 * (number > 1), prefill=start, stop=stop
-    ), []
+    return Request((prompt,), SYSTEM, 256, 0.8 * (number > 1), prefill=start, stop=stop), []

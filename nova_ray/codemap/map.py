@@ -96,6 +96,10 @@ class CodeMap:
         return self._tree.text(path).encode(errors="replace")
 
 
+def module_name(path: str) -> str:
+    return path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
 def _stem(path: str) -> str:
     """The word by which other files import it."""
     folder, _, file = path.rpartition("/")

@@ -6,7 +6,6 @@ import contextvars
 import dataclasses
 import inspect
 import itertools
-import threading
 import typing
 import uuid
 from collections.abc import Awaitable, Callable
@@ -33,7 +32,7 @@ T = TypeVar("T")
 
 MAX_RESTARTS = 1
 
-_thread = contextvars.ContextVar("thread", default=0)  # the one that a blocking step made its call from
+calling_thread = contextvars.ContextVar("thread", default=0)  # the one that a blocking step made its call from
 
 
 @dataclass(frozen=True)
@@ -217,7 +216,7 @@ class Context:
             self._under_way.remove(identity)
 
     def _in_order(self) -> bool:
-        return self.activity.main in (asyncio.current_task(), _thread.get())
+        return self.activity.main in (asyncio.current_task(), calling_thread.get())
 
     async def gate(self, question: str, *, details: str = "", answer: Any = None) -> Any:
         """Wait for a person, with no process alive meanwhile. Raises `Rejected` if they say no.
@@ -327,26 +326,6 @@ class Context:
     def _next(self, name: str) -> str:
         self._uses[name] += 1
         return f"{self.key}:{name}" + (f"#{self._uses[name]}" if self._uses[name] > 1 else "")
-
-
-class BlockingContext:
-    """The context of a step that is a plain function: the same methods, with no `await`."""
-
-    def __init__(self, context: Context, loop: asyncio.AbstractEventLoop) -> None:
-        self._context, self._loop = context, loop
-
-    def __getattr__(self, name: str) -> Any:
-        method = getattr(self._context, name)
-        if not callable(method):
-            return method
-
-        def call(*args: Any, **options: Any) -> Any:
-            _thread.set(threading.get_ident())
-            if inspect.iscoroutine(result := method(*args, **options)):
-                return asyncio.run_coroutine_threadsafe(result, self._loop).result()
-            return BlockingContext(result, self._loop) if isinstance(result, Context) else result
-
-        return call
 
 
 def _takes_key(function: Callable[..., Any]) -> bool:

@@ -16,7 +16,8 @@ from ray import cloudpickle
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import ActorLost, Halt
 from nova_actors.remote import Outcome, perform, portable, unwrap, wait_for
-from nova_actors.workflow.context import BlockingContext, Context
+from nova_actors.workflow.blocking import BlockingContext
+from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Step
 from nova_actors.workflow.types import AS_STORED
 
