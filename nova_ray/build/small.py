@@ -21,7 +21,7 @@ NEW_FUNCTION_TOKENS = 192
 def about_one_function(
     request: str, tree: Tree, leads: Leads, number: int, repairing: bool, reply_tokens: int
 ) -> tuple[Request, list[str]] | None:
-    if not (focus := _focus(leads, number)):
+    if not (focus := _focus(request, leads, number)):
         return None
     path, opening, code = focus
     name = opening.split("(")[0].split()[-1]
@@ -48,11 +48,13 @@ def about_one_function(
     ), [path]
 
 
-def _focus(leads: Leads, number: int) -> tuple[str, str, str] | None:
+def _focus(request: str, leads: Leads, number: int) -> tuple[str, str, str] | None:
     """The function to write: its file, its opening lines, and its present code unless that is a stub."""
     failures = "\n".join(leads.failures.values())
-    if leads.files and (absent := re.search(r"(?:cannot import name|' has no attribute) '([a-z_]\w*)'", failures)):
-        return leads.files[0], f"def {absent[1]}(", ""
+    absent = re.findall(r"(?:cannot import name|' has no attribute) '([a-z_]\w*)'", failures)
+    absent += [name for name in re.findall(r"name '([a-z_]\w*)' is not defined", failures) if name in request]
+    if leads.files and absent:
+        return leads.files[0], f"def {absent[0]}(", ""
     places = [place for place in leads.places if not isinstance(place.node, ast.ClassDef)]
     if not places:
         return None

@@ -56,3 +56,8 @@ def test_a_small_model_is_asked_for_a_function_that_is_missing():
     request, shown = ask(CALC | {"calc.py": "X = 1\n"}, failures, small=True)
     assert (request.prefill, shown) == ("```python\ndef add(", ["calc.py"])
     assert "assert add(2, 3) == 5" in request.messages[0].text
+
+
+def test_so_is_one_that_the_request_names_and_a_test_cannot_find():
+    failures = {"test_calc.py::test_add": "E   NameError: name 'tests' is not defined"}
+    assert ask(CALC, failures, small=True)[0].prefill == "```python\ndef tests("
