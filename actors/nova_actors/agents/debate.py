@@ -15,7 +15,7 @@ from nova_actors.workflow.context import Context, together
 
 Rule = Literal["majority", "weighted", "unanimous"]
 MAX_AGENTS, MAX_ROUNDS, MAX_OPTIONS = 25, 10, 50
-REPLY_TOKENS = 2048
+REPLY_TOKENS, SMALL_REASON_CHARS = 2048, 160
 
 
 class Position(BaseModel):
@@ -145,7 +145,9 @@ async def _speak(context: Context, prompt: str, choices: dict[str, str]) -> Posi
     """Only the field `answer` counts. An agent that cannot fill it in abstains."""
     literal: Any = Literal
     answer: Any = literal[tuple(choices)] if choices else (str, Field(min_length=1))
-    form = create_model("Answer", reason=str, answer=answer)
+    # A small model rambles until it is cut off, unless its grammar stops it.
+    reason: Any = (str, Field(max_length=SMALL_REASON_CHARS)) if (await context.settings())[0].small else str
+    form = create_model("Answer", reason=reason, answer=answer)
     try:
         said: Any = await context.ask(prompt, output=form, max_tokens=REPLY_TOKENS)
     except BadOutput:
