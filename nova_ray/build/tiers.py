@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from nova_actors.errors import UsageError
 from nova_actors.workflow.context import Context
 from nova_ray.build.verdict import SUITE, Stage, SuiteRun, read_suite_run
-from nova_sandbox.jobs import Job
+from nova_sandbox.jobs import NATIVE_FIRST, Job
 
 MAX_NAMED_CHARS = 30_000  # the targets' names go on a command line
 
@@ -43,7 +43,7 @@ async def choose_tier(context: Context, suite: Suite) -> tuple[str, str]:
     if suite.job.tier != "auto":
         return suite.job.tier, "it was asked for"
     obstacles: list[str] = []
-    for tier in ("process", "gvisor", "wasi", "vm"):
+    for tier in NATIVE_FIRST:
         if not (obstacle := await suite.obstacle(context, tier)):
             return (
                 tier,

@@ -11,6 +11,8 @@ MIB = 1024 * 1024
 NOBODY = 65534
 TIERS = ("wasi", "process", "gvisor", "vm")
 """The fastest to start comes first."""
+NATIVE_FIRST = ("process", "gvisor", "wasi", "vm")
+"""The order for a job that may need what wasi lacks."""
 
 Limit = Literal["time", "cpu", "memory", "processes", "disk", "output"]
 

@@ -12,7 +12,7 @@ from typing import Any, Self, TypedDict, Unpack
 
 from nova_sandbox.canary import prove_isolation
 from nova_sandbox.environment import find_environment, with_node
-from nova_sandbox.jobs import TIERS, Denied, Execution, Job, Limits, SandboxError, Usage
+from nova_sandbox.jobs import NATIVE_FIRST, TIERS, Denied, Execution, Job, Limits, SandboxError, Usage
 from nova_sandbox.native import bubblewrap, gvisor, seatbelt
 from nova_sandbox.native.view import environment_of, mount_points
 from nova_sandbox.policy import POLICY_FOLDER, Policy, Rules, describe, read_rules
@@ -152,7 +152,7 @@ class Sandbox:
     def _order_for(self, job: Job) -> Sequence[str]:
         """wasi lacks a project's packages, the modules of Node.js, and its report of unhandled rejections."""
         native_first = NEEDS_NODE.search(job.args[0]) if job.program == "javascript" else job.environment
-        return ("process", "gvisor", "wasi", "vm") if native_first else TIERS
+        return NATIVE_FIRST if native_first else TIERS
 
     def _job(self, program: Any, args: Sequence[str], options: RunOptions) -> Job:
         timeout = options.get("timeout")

@@ -26,7 +26,6 @@ from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
 from nova_sandbox.jobs import Execution, Job, SandboxError
 from nova_sandbox.policy import POLICY_FOLDER, Rules, read_rules
-from nova_sandbox.vm.config import load_machine
 
 Reading = Callable[[Execution], Any]
 
@@ -251,6 +250,8 @@ class Effects:
         """The job on the agent's own machine if it has one, and the name that the policy knows it by."""
         try:
             if agent and agent.vm:
+                from nova_sandbox.vm.config import load_machine  # most owners never need its libraries
+
                 job = dataclasses.replace(
                     job, machine=load_machine(agent.vm, self._recorder.progress.settings["project"])
                 )
