@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve")
+BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve", "memory")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")
@@ -15,6 +15,8 @@ parser.add_argument("--json", action="store_true")
 parser.add_argument("--tasks", type=Path, help="solve: a JSONL file of tasks. Without it, solve is skipped")
 parser.add_argument("--every", type=int, default=1, help="solve: take every Nth task")
 parser.add_argument("--results", type=Path, help="solve: a file that keeps each task's result, to resume from")
+parser.add_argument("--conversations", type=Path, help="memory: a JSON file of them. Without it, memory is skipped")
+parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000, 1_000_000], help="memory: of the scope")
 parser.add_argument("--questions", type=int, default=20, help="debate: how many")
 parser.add_argument("--kills", type=int, default=200, help="workflows: how often to kill the owner")
 parser.add_argument("--scenarios", type=int, default=1000, help="budgets: how many seeded scenarios")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nova_actors.errors import RunPaused as RunPaused
     from nova_actors.errors import UsageError as UsageError
     from nova_actors.history.runs import Runs as Runs
+    from nova_actors.memory.store import Memory as Memory
     from nova_actors.models.calls import Message as Message
     from nova_actors.models.calls import Reply as Reply
     from nova_actors.models.conversation import repeatable as repeatable
@@ -34,6 +35,9 @@ if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime as Runtime
     from nova_actors.workflow.state import append as append
     from nova_actors.workflow.state import merge as merge
+    from nova_memory.entries import Entry as Entry
+    from nova_memory.entries import Rule as Rule
+    from nova_memory.errors import MemoryStoreError as MemoryStoreError
     from nova_ray.agents import load_agents as load_agents
     from nova_ray.flowfile.loader import load_workflow as load_workflow
     from nova_ray.library import connect as connect
@@ -65,6 +69,9 @@ _MODULES = {
         "UsageError",
     ),
     "nova_actors.history.runs": ("Runs",),
+    "nova_actors.memory.store": ("Memory",),
+    "nova_memory.entries": ("Entry", "Rule"),
+    "nova_memory.errors": ("MemoryStoreError",),
     "nova_actors.models.calls": ("Message", "Reply"),
     "nova_actors.models.scripted": ("ScriptedModel", "ToolUse"),
     "nova_actors.models.settings": ("ModelSettings",),

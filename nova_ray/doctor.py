@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal.store import Store
+from nova_actors.memory.store import is_downloaded
 from nova_actors.models.local.weights import EMBEDDED
 from nova_actors.models.spec import ModelSpec
 from nova_ray.build.git import git
@@ -56,6 +57,12 @@ def _sandbox() -> str:
     return "\n".join(lines)
 
 
+def _memory() -> str:
+    if is_downloaded():
+        return "recall goes by words and meaning"
+    return "recall goes by words alone, until `nova memory add` or `recall` downloads the embedder (23 MB)"
+
+
 def _ray() -> str:
     with connect():
         import ray
@@ -68,6 +75,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     "store": _store,
     "model": _model,
     "sandbox": _sandbox,
+    "memory": _memory,
     "ray": _ray,
 }
 

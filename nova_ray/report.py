@@ -10,6 +10,7 @@ from nova_actors.journal.values import Values
 
 WORKFLOW = "nova.build.1"  # the number is the version of its state
 DEBATE = "nova.debate.1"
+CONSOLIDATION = "nova.consolidate.1"
 
 
 def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[str, Json]:
@@ -35,6 +36,7 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[
         "started": datetime.datetime.fromtimestamp(progress.started / 1e6, datetime.UTC).isoformat(timespec="seconds"),
         "gates": progress.open_gates(),
         "parent": progress.settings.get("parent"),
+        "memories": [note for name, note in progress.notes.items() if name.startswith("memory ") and note["agents"]],
         "seconds": round(progress.active / 1e6, 2),
     }
     particular = {WORKFLOW: _build, DEBATE: _debate}.get(str(document["workflow"]))

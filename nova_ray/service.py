@@ -18,7 +18,7 @@ from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.workflow.graph import Workflow
 from nova_ray.flowfile.loader import load_workflow
 from nova_ray.library import connect
-from nova_ray.report import DEBATE, WORKFLOW
+from nova_ray.report import CONSOLIDATION, DEBATE, WORKFLOW
 from nova_ray.settings import load_settings
 
 if TYPE_CHECKING:
@@ -140,6 +140,10 @@ def workflow_of(run_id: str, progress: Progress) -> Workflow[Any]:
         from nova_ray import debates
 
         return debates.flow
+    if name == CONSOLIDATION:
+        from nova_ray import consolidation
+
+        return consolidation.flow
     try:
         if not source.get("file"):
             raise UsageError("Its workflow was not defined in a file.")

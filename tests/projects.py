@@ -88,3 +88,12 @@ class Nova:
         """Whatever this command started and has not ended: they all inherit its NOVA_HOME."""
         found = psutil.process_iter(["environ", "cmdline"])
         return [p.info["cmdline"] for p in found if (p.info["environ"] or {}).get("NOVA_HOME") == str(self.home)]
+
+
+def bytes_under(folder):
+    """All that is stored there, with Parquet files unpacked."""
+    import pyarrow.parquet
+
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    tables = [str(pyarrow.parquet.read_table(path).to_pylist()).encode() for path in files if path.suffix == ".parquet"]
+    return b"".join([*tables, *(path.read_bytes() for path in files)])

@@ -16,6 +16,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 from ray.actor import ActorHandle
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from nova_actors.errors import ActorLost, Halt, NovaError, UsageError
 
@@ -120,6 +121,10 @@ class Remote:
             yield
         except ray.exceptions.RayActorError:
             raise ActorLost(f"The process of {self.name} died.") from None
+
+
+def on_this_node() -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
 
 
 @functools.cache

@@ -4,12 +4,13 @@ import asyncio
 import collections
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import BadOutput, ReplyCut
 from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
+from nova_memory.entries import Entry
 from nova_ray.build.behaviour import Behaviour, observe
 from nova_ray.build.context import Leads
 from nova_ray.build.edits import Editor
@@ -17,9 +18,11 @@ from nova_ray.build.pace import Pace
 from nova_ray.build.prompts import Allowance, Brief
 from nova_ray.build.replies import EditError
 from nova_ray.build.selection import Candidate
+from nova_ray.build.taste import breaches
 from nova_ray.build.tools import Desk
 from nova_ray.build.tree import Tree
 from nova_ray.build.verifier import Verifier, failures_of
+from nova_ray.codemap import places
 
 MAX_TURNS = 30
 REFUSAL = re.compile(r"(?s)[\s*]*(BLOCKED|DECLINE)[\s*]*:[\s*]*(.*)")
@@ -52,6 +55,8 @@ class Outcome:
     """The attempt's best, if any reply held a usable edit."""
     summary: str
     refusal: str = ""
+    pitfalls: Sequence[tuple[dict[str, list[str]], list[str]]] = ()
+    """Each time that it broke tests: the places that it had changed, and those tests."""
 
     @property
     def verified(self) -> bool:
@@ -70,6 +75,7 @@ class Assignment:
     window: int | None
     rounds: int
     calls: int | None
+    rules: Sequence[Entry] = ()
 
     async def attempt(self, context: Context, attempt: Attempt) -> Outcome | None:
         """None if the swarm had no call left for it."""
@@ -84,6 +90,7 @@ class Assignment:
             return None
         start = tree = await open_tree(context, self.verifier.suite.archive, self.changes)
         failures, best, feedback, summary = self.failures, list[Candidate](), "", ""
+        pitfalls = []
         for round_number in range(1, self.rounds + 1):
             allowance = Allowance.fit(ModelSpec.parse(model), self.window, self.budget)
             await tell(f"repairing ({summary})" if summary else "writing")
@@ -102,6 +109,8 @@ class Assignment:
                 await tell("testing")
                 candidate, failures = await self._try(context, attempt, start, tree)
                 verdict = candidate.verdict
+                if verdict.fixed and verdict.regressed and not verdict.problems:  # it looked right, and was not
+                    pitfalls.append((places.changed(tree, tree.changed_since(start)), verdict.regressed))
                 if not best or verdict.verified or verdict.distance < best[0].verdict.distance:
                     best = [candidate]  # journaled at once, so that a run which stops early can still show its best
                     shown = candidate.model_dump(include={"attempt", "diff", "verdict"})
@@ -116,7 +125,7 @@ class Assignment:
             if not await pace.may_repair(distance):
                 break
             model = await context.choose_model(failed=model)
-        outcome = Outcome(next(iter(best), None), summary)
+        outcome = Outcome(next(iter(best), None), summary, pitfalls=pitfalls)
         approach = "" if allowance.small else attempt.approach
         await tell("verified" if outcome.verified else f"gave up ({summary})", finished=True, approach=approach)
         return outcome
@@ -143,12 +152,14 @@ class Assignment:
     ) -> tuple[Candidate, dict[str, str]]:
         verifier = self.verifier
         verdict, run = await verifier.verify(context, tree)
+        verdict.problems += breaches(self.rules, attempt.agent.name, start, tree)
         behaviour = Behaviour()
         if verdict.verified:
             behaviour = await observe(context, verifier.suite, verifier.stages[-1], verifier.guard, start, tree)
             verdict.contradicted = behaviour.contradicted
         candidate = Candidate(
             attempt=attempt.number,
+            agent=attempt.agent.name,
             changes=dict(tree.changes),
             diff=tree.diff(),
             own_diff=tree.diff(start, hidden=True),

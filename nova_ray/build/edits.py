@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nova_actors.redaction import HIDDEN
 from nova_ray.build import namesakes
 from nova_ray.build.guard import Guard
-from nova_ray.build.private import HIDDEN
 from nova_ray.build.replies import PYTHON, Block, EditError, Move, Replacement, find_edits
 from nova_ray.build.tree import Tree
 

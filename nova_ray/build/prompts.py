@@ -1,10 +1,12 @@
 """What a worker is asked. A capable model sees files and failures; a small one sees one function."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from nova_actors.agents.swarm import Attempt
 from nova_actors.models.calls import Message, Request
 from nova_actors.models.spec import ModelSpec
+from nova_ray.build import guidance
 from nova_ray.build.context import Leads
 from nova_ray.build.small import about_one_function
 from nova_ray.build.text import fenced, first_lines, safe, shorten, size
@@ -71,7 +73,7 @@ class Brief:
             number, tokens = self.attempt.number, self.allowance.reply_tokens
             found = about_one_function(self.request, self.tree, self.leads, number, bool(self.feedback), tokens)
             if found and found[0].input_bound <= self.allowance.prompt_bytes:
-                return found
+                return self._cued(found[0]), found[1]
         return self.about_files()
 
     def shows_all(self, shown: list[str]) -> bool:
@@ -90,6 +92,8 @@ class Brief:
     def about_files(self, rules: str = "") -> tuple[Request, list[str]]:
         rules = rules or f"{OPEN_TESTS if self.leads.guard.tests_open else FIXED_TESTS} {WORKER}"
         system, room = f"{self.attempt.agent.prompt.strip()}\n\n{FORMATS} {rules}", self._room()
+        if told := guidance.instructions(self.tree, self.leads.files[:8], room // 6):
+            system += f"\n\n# {guidance.HEADING}\n{told}"
         share = room // 5 // max(min(len(self.leads.failures), 5), 1)
         failures = [f"{test}\n{shorten(detail, share)}" for test, detail in list(self.leads.failures.items())[:5]]
         failures += list(self.leads.failures)[5:]
@@ -120,7 +124,11 @@ class Brief:
             "" if self.allowance.small or self.shows_all(shown) or not self.attempt.agent.tools else TOOLS,
         ]
         prompt = safe("\n\n".join(filter(None, [*parts, *ending])))
-        return Request((Message("user", prompt),), system, max_tokens=self.allowance.reply_tokens), shown
+        return self._cued(Request((Message("user", prompt),), system, self.allowance.reply_tokens)), shown
+
+    def _cued(self, request: Request) -> Request:
+        about = safe("\n".join([self.request[:1500], *list(self.leads.failures)[:5]]))
+        return dataclasses.replace(request, about=about, code=tuple(self.leads.files[:8]))
 
     def _show(self, paths: list[str], room: int, most: int) -> tuple[list[str], list[str]]:
         sections, shown = [], []

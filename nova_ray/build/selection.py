@@ -17,6 +17,7 @@ JUDGED_CHARS = 20_000
 class Candidate(BaseModel):
     attempt: int | None = None
     """None for one that is merged from several tasks."""
+    agent: str = ""
     changes: dict[str, bytes | None]
     """Against the snapshot. None is a file that is deleted."""
     diff: str

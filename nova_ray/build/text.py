@@ -2,7 +2,7 @@
 
 import re
 
-from nova_ray.build.private import redact
+from nova_actors.redaction import redact
 from nova_ray.build.tree import printable
 
 

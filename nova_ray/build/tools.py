@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from nova_actors.memory.tools import MemoryTools
 from nova_actors.models.conversation import repeatable
 from nova_actors.workflow.context import Context
 from nova_ray.build.edits import Editor
@@ -41,7 +42,7 @@ class Desk:
     def tools(self) -> list[Callable[..., Any]]:
         names = self.context.agent.tools if self.context.agent else ()
         usable = (name for name in names if isinstance(name, str) and (name, self.stage.tier) != ("run", "wasi"))
-        return [getattr(self, name) for name in usable]
+        return [getattr(self, name) for name in usable if hasattr(self, name)] + MemoryTools(self.context).named(names)
 
     @repeatable
     def search(self, text: str, folder: str = "") -> str:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nova_ray.build.private import redact
+from nova_actors.redaction import redact
 
 
 def split_lines(text: str) -> list[str]:

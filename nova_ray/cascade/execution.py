@@ -13,6 +13,7 @@ from nova_ray.build.text import bullets, shorten
 from nova_ray.build.tree import Tree
 from nova_ray.build.verifier import failures_of
 from nova_ray.cascade.crew import Crew
+from nova_ray.cascade.experience import learn_pitfalls
 from nova_ray.cascade.plan import Task, matching
 from nova_ray.cascade.reading import allowance, current_tree
 from nova_ray.cascade.state import Build
@@ -44,6 +45,7 @@ async def run_task(context: Context, build: Build, crew: Crew, task: Task) -> Ca
         async with team.engage(context, needs, avoid) as worker:
             await crew.hand(context, team.lead.name, worker.name, task.id)
             outcomes = await _swarm(context, build, task, team.lead, worker, tried)
+        await learn_pitfalls(context, outcomes)
         if verified := [outcome.candidate for outcome in outcomes if outcome.candidate and outcome.verified]:
             judge = crew.able("review") if build.planned and not (await allowance(context, build)).small else None
             return await choose(context, verified, _request(build, task, []), judge)
@@ -73,7 +75,7 @@ async def _swarm(
     failures = failures_of(run, failing) or dict.fromkeys(targets * most.small, "")  # which lead it to its function
     request = _request(build, task, tried)
     work = Assignment(
-        task.id, request, build.changes, failures, verifier, most.budget, build.window, build.rounds, calls
+        task.id, request, build.changes, failures, verifier, most.budget, build.window, build.rounds, calls, build.rules
     )
     attempts = build.attempts or calls or 1
     width = min(build.attempts or WIDTH, model.concurrency)

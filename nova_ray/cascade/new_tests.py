@@ -15,6 +15,7 @@ from nova_ray.build.guard import TEST_CONFIGURATION, Guard
 from nova_ray.build.prompts import Brief
 from nova_ray.build.replies import EditError
 from nova_ray.build.small import SYSTEM
+from nova_ray.build.taste import breaches
 from nova_ray.build.text import safe, sections, shorten
 from nova_ray.build.tools import Desk
 from nova_ray.build.tree import Tree
@@ -88,7 +89,8 @@ async def write_tests(context: Context, build: Build) -> tuple[dict[str, bytes],
             continue
         files = {path: written.content(path) for path in written.changes if path in written}
         stage = await measure(files)
-        if not (feedback := _objection(build.baseline.baseline, stage.baseline)):
+        broken = "\n".join(breaches(build.rules, context.agent.name, tree, written))
+        if not (feedback := broken or _objection(build.baseline.baseline, stage.baseline)):
             return files, stage
         feedback += f"\n\nNone of it was kept:\n{shorten(written.diff(hidden=True), 4000)}"
     raise Blocked(

@@ -2,8 +2,10 @@
 
 from typing import TypeVar
 
+from nova_actors.models.calls import Message, Request
 from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
+from nova_ray.build import guidance
 from nova_ray.build.attempt import MAX_TURNS, open_tree
 from nova_ray.build.context import Leads
 from nova_ray.build.edits import Editor
@@ -21,10 +23,7 @@ T = TypeVar("T")
 async def allowance(context: Context, build: Build) -> Allowance:
     model, budget = await context.settings()
     # A top-up must not reword prompts that are paid for.
-    known, first_budget = await context.peek("budget")
-    if not known:
-        await context.keep("budget", first_budget := budget)
-    return Allowance.fit(model, build.window, first_budget)
+    return Allowance.fit(model, build.window, await context.first("budget", budget))
 
 
 async def is_small(context: Context) -> bool:
@@ -60,8 +59,11 @@ async def survey(context: Context, build: Build, about: str, *, outlines: bool) 
 
 async def consider(context: Context, build: Build, parts: dict[str, str], output: type[T]) -> T:
     """Ask the context's agent, which may look around first."""
-    prompt, most = sections(parts), await allowance(context, build)
-    editor = Editor(await current_tree(context, build), build.guard(), [])
+    tree, most = await current_tree(context, build), await allowance(context, build)
+    prompt = sections({guidance.HEADING: guidance.instructions(tree, build.changes, most.prompt_bytes // 12)} | parts)
+    editor = Editor(tree, build.guard(), [])
     desk = Desk(context, editor, build.suite(), build.baseline, most.prompt_bytes - len(prompt) - 4000)
     tools = [tool for tool in desk.tools() if tool.__name__ not in ("edit", "rename", "test", "run")]
-    return await context.ask(prompt, output=output, tools=tools, max_tokens=most.reply_tokens, max_turns=MAX_TURNS)
+    system = context.agent.prompt if context.agent else ""
+    request = Request((Message("user", prompt),), system, most.reply_tokens, about=build.brief, code=(*build.changes,))
+    return await context.ask(request, output=output, tools=tools, max_turns=MAX_TURNS)

@@ -77,7 +77,7 @@ def revision(run_id: str, feedback: str, *, yes: bool) -> Build:
     objections = [*(task.goal for task in build.pending if task.goal != build.brief), feedback]
     fresh = {
         name: Build.model_fields[name].default
-        for name in ("branch", "stuck", "tried", "findings", "setbacks", "loops", "results")
+        for name in ("branch", "stuck", "tried", "findings", "breaks_rules", "setbacks", "loops", "results")
     }
     said = {"guidance": [*build.guidance, feedback], "objections": objections, "revises": run_id, "yes": yes}
     return build.model_copy(update=fresh | said | {"lessons": learn(Store(), build.project.folder)})

@@ -7,6 +7,8 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from nova_actors.workflow.state import append
+from nova_memory.entries import Entry
+from nova_ray.build import taste
 from nova_ray.build.command import configuration_files, parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.guard import Guard
@@ -47,6 +49,8 @@ class Build(BaseModel):
     revises: str | None = None
 
     snapshot: Snapshot = Snapshot(head=None)
+    rules: list[Entry] = []
+    """What the Taste Vault requires and forbids."""
     baseline: Stage = Stage(tier="")
     sandbox: dict[str, str] = {}
     failing: list[str] = []
@@ -58,6 +62,7 @@ class Build(BaseModel):
     """By task, until they are merged."""
     failed: list[str] = []
     done: list[str] = []
+    authors: list[str] = []
     changes: dict[str, bytes | None] = {}
     """All that is merged so far."""
     winner: Candidate | None = None
@@ -75,6 +80,8 @@ class Build(BaseModel):
     setbacks: list[str] = []
     findings: list[str] = []
     """What the last review held against the winner."""
+    breaks_rules: bool = False
+    """Whether any of that is about a rule of the user's."""
     stuck: str = ""
     """Why the team cannot go on by itself."""
     tried: str = ""
@@ -90,6 +97,10 @@ class Build(BaseModel):
     def brief(self) -> str:
         """The request, with all that the user has added."""
         return "\n\n".join([self.request, *(f"The user adds: {said}" for said in self.guidance)])
+
+    @property
+    def rules_to_review(self) -> list[Entry]:
+        return taste.for_review(self.rules, self.authors, list(self.changes))
 
     def suite(self) -> Suite:
         """A candidate may loop for ever. One that takes ten times as long as the baseline is taken to."""

@@ -3,9 +3,10 @@
 import asyncio
 import dataclasses
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from nova_actors.errors import BadOutput, Rejected
+from nova_actors.memory.briefing import line
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
 from nova_ray.build import branch
@@ -16,7 +17,7 @@ from nova_ray.build.text import bullets, shorten
 from nova_ray.build.tiers import choose_screen, choose_tier
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
-from nova_ray.cascade import execution, planning
+from nova_ray.cascade import execution, experience, planning
 from nova_ray.cascade.crew import Crew
 from nova_ray.cascade.execution import Setback
 from nova_ray.cascade.hooks import announce
@@ -24,6 +25,7 @@ from nova_ray.cascade.new_tests import new_failures, write_tests
 from nova_ray.cascade.plan import Task, matching
 from nova_ray.cascade.planning import Blocked
 from nova_ray.cascade.reading import current_tree, is_small
+from nova_ray.cascade.review import BREACH
 from nova_ray.cascade.review import review as read_change
 from nova_ray.cascade.state import Build, Update
 from nova_ray.codemap.index import defined_in
@@ -31,6 +33,7 @@ from nova_ray.report import WORKFLOW
 
 MOST = {"invalid": 2, "replan": 1, "repair": 2, "review": 2}
 """How often each loop may be taken before the user is asked."""
+IN_ANSWER = "\n(In answer to: "
 RAN_OUT = "The attempts ran out."
 GREEN_SUITE = "No test fails, and a green suite verifies nothing. Leave out --no-plan, or give --evidence."
 
@@ -65,14 +68,16 @@ async def setbacks(context: Context, build: Build) -> list[str]:
     return [*build.setbacks, *(f"From {letter.sender}: {letter.body}" for letter in letters)]
 
 
-async def objection_to(context: Context, question: str, details: str) -> str:
+async def objection_to(context: Context, question: str, details: str, confirms: Sequence[str] = ()) -> str:
     """Nothing if the person approves, or else their comment. A no without one cancels the run."""
     try:
-        await context.gate(question, details=details)
+        remark = await context.gate(question, details=details)
     except Rejected as rejection:
         if not rejection.comment.strip():
             raise
+        await experience.learn_taste(context, [rejection.comment], experience.SAID)
         return rejection.comment
+    await experience.learn_taste(context, [remark, *confirms], experience.CONFIRMED)
     return ""
 
 
@@ -83,7 +88,11 @@ async def snapshot(build: Build, context: Context) -> Update:
         taken.archive = await context.store(archive)
         return taken
 
-    return {} if build.revises else {"snapshot": await context.effect("snapshot", take)}
+    rules = context.use_memory(experience.prepare, str(build.project.folder))
+    if build.revises:
+        await experience.learn_taste(context, build.guidance[-1:], experience.SAID)
+        return {"rules": await rules}
+    return dict(zip(("snapshot", "rules"), await together(context.effect("snapshot", take), rules), strict=True))
 
 
 @flow.step
@@ -164,9 +173,10 @@ async def execute(build: Build, context: Context) -> Update:
 async def merge(build: Build, context: Context) -> Update:
     tree, done, tasks = await execution.merge(context, build)
     update: Update = {"changes": dict(tree.changes), "done": build.done + done, "results": {}}
+    update["authors"] = sorted({*build.authors, *(build.results[name].agent for name in done)})
     if len(build.pending) == 1 and done:  # the last task was verified as the whole change
         update |= {"winner": build.results[done[0]], "reviewed": False}
-    elif build.failed and build.findings and build.plan.evidence != "no_regressions":
+    elif build.failed and build.findings and build.plan.evidence != "no_regressions" and not build.breaks_rules:
         # Tests outrank reviewers: the change that they objected to ships, with their findings shown.
         tasks, update["failed"] = tasks[:-1], []
     return update | {"plan": build.plan.model_copy(update={"tasks": tasks})}
@@ -212,16 +222,19 @@ async def review(build: Build, context: Context) -> Update:
     if build.reviewed or not (is_evidence or build.planned) or await is_small(context):  # a small model is no judge
         return {}
     findings = await read_change(context, build)
+    await experience.learn_findings(context, build, findings or [])
+    breaks_rules = any(BREACH in finding for finding in findings or [])
     if findings and may_loop(build, "review"):
         return {
-            "reviewed": not is_evidence,
+            "reviewed": not (is_evidence or breaks_rules),
+            "breaks_rules": breaks_rules,
             "findings": findings,
             "objections": findings,
             "loops": build.looped("review"),
         }
-    if is_evidence and findings != []:
+    if breaks_rules or (is_evidence and findings != []):
         return {"stuck": f"The review did not accept the change.\n{bullets(findings or ['It gave no verdict.'])}"}
-    return {"reviewed": True, "findings": findings or []}
+    return {"reviewed": findings is not None, "findings": findings or [], "breaks_rules": False}
 
 
 @phase
@@ -253,7 +266,7 @@ async def consult(build: Build, context: Context) -> Update:
             return {"tried": tried}
     return {
         "stuck": "",
-        "guidance": [f"{said}\n(In answer to: {shorten(build.stuck, 600)})"] * bool(said),
+        "guidance": [f"{said}{IN_ANSWER}{shorten(build.stuck, 600)})"] * bool(said),
         "objections": [tried],
         "loops": {},
         "findings": [],
@@ -275,11 +288,23 @@ async def ship(build: Build, context: Context) -> Update:
     if unreviewed or (build.planned and not build.yes):
         question = "This model cannot review. Does the change do what was asked?" if unreviewed else "Ship this change?"
         asked[question] = build.winner.diff + bullets(build.findings)
+    if build.planned and not build.reviewed and (rules := build.rules_to_review):
+        asked["No model has checked your rules. Does the change keep them?"] = build.winner.diff + "\n".join(
+            map(line, rules)
+        )
+    remarks = [said for said in build.guidance if IN_ANSWER not in said]
     for question, details in asked.items():
-        if said := await objection_to(context, question, details):
+        if said := await objection_to(context, question, details, remarks * (question == list(asked)[-1])):
             return {"objections": [said], "guidance": [said], "findings": [], "loops": {}}
     commit = functools.partial(branch.ship, build.project, build.snapshot, changed, build.request, context.run_id)
     return {"branch": await context.effect("branch", commit)}
+
+
+@flow.step
+async def learn(build: Build, context: Context) -> Update:
+    if build.stages:
+        await experience.learn_outcome(context, build)
+    return {}
 
 
 def route(source: Phase, *choices: tuple[Phase, Callable[[Build], object]], otherwise: Phase | None = None) -> None:
@@ -313,5 +338,6 @@ route(replan, otherwise=validate)
 route(verify, (refine, lambda build: build.objections), otherwise=review)
 route(review, (refine, lambda build: build.objections), otherwise=ship)
 route(refine, (specify, lambda build: build.new_tests and build.heard < len(build.guidance)), otherwise=execute)
-route(ship, (refine, lambda build: build.objections))
+route(ship, (refine, lambda build: build.objections), otherwise=learn)
 flow.edge(consult, plan, when=lambda build: not build.stuck)
+flow.edge(consult, learn, otherwise=True)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, project, runs, sandbox, team, vm
+from nova_ray.cli import build, flows, memory, project, runs, sandbox, taste, team, vm
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -24,6 +24,8 @@ COMMANDS = (
 for command in COMMANDS:
     app.command()(command)
 app.command("exec")(sandbox.execute)
+app.add_typer(memory.app, name="memory")
+app.add_typer(taste.app, name="taste")
 app.add_typer(vm.app, name="vm")
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nova_actors.errors import NovaError, RunPaused, UsageError
+from nova_memory.errors import MemoryStoreError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
@@ -18,6 +19,7 @@ Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The m
 Tier = Annotated[str | None, typer.Option("--tier", metavar="TIER", help="auto, wasi, process, gvisor or vm.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The same, in US dollars.")]
 
+BAD_INPUT = (UsageError, MemoryStoreError, OSError)
 EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -50,7 +52,7 @@ def print_json(document: Any) -> None:
 def exit_code_of(error: BaseException) -> int:
     if isinstance(error, RunPaused):
         return EXIT_CODES[error.status]
-    return 130 if isinstance(error, KeyboardInterrupt) else 2 if isinstance(error, UsageError | OSError) else 1
+    return 130 if isinstance(error, KeyboardInterrupt) else 2 if isinstance(error, BAD_INPUT) else 1
 
 
 @contextlib.contextmanager
@@ -60,7 +62,7 @@ def clear_errors(as_json: bool) -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
-    except (NovaError, OSError, KeyboardInterrupt) as error:
+    except (NovaError, KeyboardInterrupt, *BAD_INPUT) as error:
         message = str(error) or "Interrupted."
         say(f"nova: {message}", "red", err=True)
         if as_json:

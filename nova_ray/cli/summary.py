@@ -27,6 +27,7 @@ def print_report(report: dict[str, Any]) -> None:
         _print_debate(report["decision"] or {})
     else:
         say(pretty(report["state"]))
+    _print_list("Memories that its agents used", [f"{note['id']}  {note['text']}" for note in report["memories"]])
     evidence = f" ({report['evidence']})" if report["evidence"] else ""
     say(
         f"\nRun {run_id}: {status.replace('_', ' ')}{evidence}. {report['reason']}".rstrip(),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import ConfigDict, Field, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
 from nova_actors.budget.ledger import Account
@@ -21,7 +21,11 @@ class Agent(Rates):
     """0 takes requests, 1 plans, 2 leads a team, and 3 works."""
     capabilities: tuple[str, ...] = ()
     tools: tuple[str | SkipJsonSchema[Callable[..., Any]], ...] = ()
-    """Functions that it may call whenever it is asked; or for a build, the names of its tools."""
+    """Functions that it may call whenever it is asked, and the names of the memory's tools or a build's."""
+    pools: tuple[str, ...] = ("project", "user")
+    """The shared memories that it is granted, beside its own."""
+    memory_tokens: NonNegativeInt = 2000
+    """The most that memory adds to a prompt."""
     vm: str | None = None
     """A hac.toml in the project. Its sandbox jobs run in that machine."""
     model_class: ModelClass = "standard"

@@ -31,9 +31,7 @@ class Team:
         scope = context.scope("assignment")  # load is a matter of timing, so a resume follows the journal
         self._load[chosen.name] += 1
         try:
-            known, name = await scope.peek("worker")
-            if not known:
-                await scope.keep("worker", name := chosen.name)
+            name = await scope.first("worker", chosen.name)
             self._load[chosen.name] -= 1
             chosen = next((agent for agent in able if agent.name == name), chosen)
             self._load[chosen.name] += 1

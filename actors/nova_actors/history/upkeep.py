@@ -44,10 +44,10 @@ def prune(store: Store, run_ids: list[str]) -> int:
             shutil.rmtree(folder.rename(folder.with_name(f".pruned-{run_id}-{time.time_ns()}")))
         finally:
             lease.release()
-    return freed + _drop_unused_blobs(store)
+    return freed + drop_unused_blobs(store)
 
 
-def _drop_unused_blobs(store: Store) -> int:
+def drop_unused_blobs(store: Store) -> int:
     used: set[str] = set()
     cutoff = time.time_ns()
     for run_id in store.run_ids():

@@ -172,9 +172,11 @@ class Progress:
             case "restore":
                 self._take_position(data)
                 self.steps, self.latest = max(self.steps + 1, data["number"]), [key]
-        if self.status == "running" and record.kind != "start":
-            self.active += record.time - self.updated
-        self.count, self.chain, self.updated = self.count + 1, record.chain, record.time
+        self.count, self.chain = self.count + 1, record.chain
+        if record.kind != "erasure":  # which is not the run's own doing
+            if self.status == "running" and record.kind != "start":
+                self.active += record.time - self.updated
+            self.updated = record.time
 
     def position(self) -> dict[str, Json]:
         frames = {path: vars(frame) for path, frame in self.frames.items()}

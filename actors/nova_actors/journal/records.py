@@ -23,7 +23,7 @@ class Record(NamedTuple):
     chain: bytes
 
 
-def link(previous: bytes, time: int, kind: str, key: str, data: str) -> bytes:
-    # The payload enters by its hash, so that it could be erased and the chain still be checked.
-    payload = hashlib.sha256(data.encode()).digest()
+def link(previous: bytes, time: int, kind: str, key: str, data: str, tombstone: str | None = None) -> bytes:
+    """The payload enters by its hash. Where it was erased, the `tombstone` is that hash."""
+    payload = bytes.fromhex(tombstone) if tombstone else hashlib.sha256(data.encode()).digest()
     return hashlib.sha256(previous + payload + f"{time}\0{kind}\0{key}".encode()).digest()

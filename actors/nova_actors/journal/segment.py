@@ -5,10 +5,12 @@ which Arrow reads as the end; once closed it ends in Arrow's end-of-stream mark.
 
 A *packed* segment is a full or finished one rewritten as a single batch, followed by the end mark and
 a SHA-256 of the file. That lets a reader check it without decoding the rows it does not need.
+Its schema's metadata holds a tombstone for each row that had something erased: the hash of its first payload.
 """
 
 import contextlib
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +34,9 @@ SCHEMA = pa.schema(
 )
 TYPES = SCHEMA.types
 LOOSE_HEADER = SCHEMA.serialize().to_pybytes()
-PACKED_HEADER = SCHEMA.with_metadata(SCHEMA.metadata | {b"nova.packed": b"yes"}).serialize().to_pybytes()
+PACKED = SCHEMA.metadata | {b"nova.packed": b"yes"}
+PACKED_HEADER = SCHEMA.with_metadata(PACKED).serialize().to_pybytes()
+TOMBSTONES = b"nova.erased"
 END = b"\xff\xff\xff\xff\0\0\0\0"
 # The start of any message. Text is UTF-8, which never holds 0xFF.
 MESSAGE = re.compile(rb"\xff{4}..\0\0[\x10-\x20]\0\0\0", re.DOTALL)
@@ -49,8 +53,8 @@ def to_batch(records: Sequence[Record]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns), schema=SCHEMA)
 
 
-def packed(records: Sequence[Record]) -> bytes:
-    content = b"".join([PACKED_HEADER, to_batch(records).serialize(), END])
+def packed(records: Sequence[Record], header: bytes = PACKED_HEADER) -> bytes:
+    content = b"".join([header, to_batch(records).serialize(), END])
     return content + hashlib.sha256(content).digest()
 
 
@@ -111,11 +115,13 @@ class Segment:
         self.path, self._start = path, chain
         self._batch: pa.RecordBatch | None = None
         self._records: list[Record] = []
+        self._tombstones: dict[str, str] = {}
         content = path.read_bytes()
         if content[-40:-32] == END and hashlib.sha256(memoryview(content)[:-32]).digest() == content[-32:]:
             reader = pa.ipc.open_stream(content)
             self._check_format(reader.schema)
             self._batch = reader.read_next_batch()
+            self._tombstones = json.loads((reader.schema.metadata or {}).get(TOMBSTONES, "{}"))
         elif not self._read_loose(content):
             # An owner that wrote while we read can look like damage, but then a second look gets further.
             found, self._records = len(self._records), []
@@ -142,9 +148,18 @@ class Segment:
         chain = self.chain_before(start)
         for first, length in ((start, FIRST_ROWS), (start + FIRST_ROWS, None)):
             for row, record in enumerate(_rows(self._batch.slice(min(first, len(self)), length)), first):
-                if (chain := link(chain, *record[:4])) != record.chain:
+                if (chain := link(chain, *record[:4], self._tombstones.get(str(row)))) != record.chain:
                     raise self._damaged(row)
                 yield record
+
+    def erase(self, remains: dict[int, str]) -> None:
+        """Under the run's lease. Replaces the data of these rows, and leaves the chain as it was."""
+        if remains:
+            records = list(self.records(0))
+            hashes = {str(row): hashlib.sha256(records[row].data.encode()).hexdigest() for row in remains}
+            header = SCHEMA.with_metadata(PACKED | {TOMBSTONES: json.dumps(hashes | self._tombstones)}).serialize()
+            kept = [record._replace(data=remains.get(row, record.data)) for row, record in enumerate(records)]
+            write_whole(self.path, packed(kept, header.to_pybytes()))
 
     def _read_loose(self, content: bytes) -> bool:
         source, chain = pa.BufferReader(content), self._start

@@ -8,13 +8,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import platformdirs
-
 from nova_actors.errors import UsageError
 from nova_actors.journal import journal
 from nova_actors.journal.blobs import Blobs
 from nova_actors.journal.checkpoints import Checkpoints
 from nova_actors.journal.disk import sync, sync_folder
+from nova_actors.journal.home import home_folder
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json, Record
 from nova_actors.journal.segment import segment_path
@@ -30,8 +29,7 @@ def new_run_id() -> str:
 
 class Store:
     def __init__(self, home: str | Path | None = None) -> None:
-        home = home or os.environ.get("NOVA_HOME") or platformdirs.user_data_dir("nova-ray")
-        self.home = Path(home).expanduser().absolute()
+        self.home = home_folder(home)
         self.blobs = Blobs(self.home / "blobs")
 
     def create(self) -> None:

@@ -52,6 +52,10 @@ class Request:
     model: str | None = None
     """A spec or a class. By default, the class of the agent that asks."""
     cache: Literal["exact", "similar"] | None = None
+    about: str = ""
+    """What an agent's memory is searched for. By default, the first message."""
+    code: tuple[str, ...] = ()
+    """The files and symbols at hand, whose memories are favoured."""
 
     @property
     def input_bound(self) -> int:

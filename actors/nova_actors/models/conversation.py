@@ -38,6 +38,7 @@ class AskOptions(TypedDict, total=False):
     temperature: float | None
     repeatable: bool
     similar: bool
+    about: str
     on_text: Callable[[str], object] | None
 
 
@@ -60,6 +61,7 @@ def request_for(prompt: str, system: str, options: AskOptions) -> Request:
         options.get("temperature"),
         model=str(model) if (model := options.get("model")) else None,
         cache="similar" if options.get("similar") else "exact" if options.get("repeatable") else None,
+        about=options.get("about", prompt if options.get("history") else ""),
     )
 
 

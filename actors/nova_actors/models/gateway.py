@@ -13,14 +13,12 @@ from nova_actors.errors import ModelUnavailable
 from nova_actors.line import Listening
 from nova_actors.models.calls import Answer, Request
 from nova_actors.models.local.server import LocalServer, start_server
-from nova_actors.models.local.weights import hub_file
 from nova_actors.models.spec import ModelSpec
 
 if TYPE_CHECKING:
     import aiohttp
 
     from nova_actors.models.wire.client import Client
-    from nova_memory.embedder import Embedder
 
 
 @dataclass
@@ -63,17 +61,12 @@ class Gateway(Listening):
         self._streams.pop(stream, Stream()).news.set()
 
     async def embed(self, text: str) -> bytes | None:
+        """None for a text that the model could only read a part of."""
+        from nova_actors.memory.store import mini_lm
+
         async with self._opening["embedder"]:
-            vector = await asyncio.to_thread(lambda: self._embedder.embed(text))
-        return None if vector is None else vector.tobytes()
-
-    @functools.cached_property
-    def _embedder(self) -> "Embedder":
-        from nova_memory import embedder
-
-        return embedder.Embedder(
-            *(hub_file(embedder.REPOSITORY, name) for name in (embedder.MODEL, embedder.TOKENIZER))
-        )
+            model = await asyncio.to_thread(mini_lm)
+            return (await asyncio.to_thread(model.embed, text)).tobytes() if model.reads_whole(text) else None
 
     @functools.cached_property
     def _session(self) -> "aiohttp.ClientSession":

@@ -20,12 +20,14 @@ from nova_actors.budget.ledger import Account
 from nova_actors.errors import ActorLost, BadOutput, Rejected, UsageError
 from nova_actors.journal.values import digest
 from nova_actors.line import line_to
+from nova_actors.memory import tools as memory
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.conversation import AskOptions, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote, perform
 from nova_actors.workflow.activity import Activity, perform_once
 from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
+from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job, Limits
 
 T = TypeVar("T")
@@ -100,7 +102,8 @@ class Context:
         """Call a model within the budget, for text or for a value of the type `output`. Every turn is journaled."""
         agent, keys = self._caller.agent, list[str]()
         options = check_options(options)
-        tools = options.get("tools", [tool for tool in (agent.tools if agent else ()) if callable(tool)])
+        own = agent.tools if agent else ()
+        tools = options.get("tools", [*filter(callable, own), *memory.MemoryTools(self).named(own)])
         request = prompt if isinstance(prompt, Request) else request_for(prompt, agent.prompt if agent else "", options)
 
         async def send(turn: Request) -> Reply:
@@ -141,6 +144,24 @@ class Context:
         finally:
             asked.cancel()
             gateway.send("end_stream", stream)
+
+    async def remember(self, text: str, *, pool: str | None = None, **fields: Any) -> str:
+        """Store a memory for this agent alone, or in a pool that it was granted. A plain step's go to the project's."""
+        key = self._next(f"remember-{digest(text, pool, fields)}")
+        unique = f"mem_{digest(await self._link.call('salt'), key)[:16]}"  # so that a repeat after a crash is dropped
+        given = {"text": text, "id": unique, **fields}
+        stored: Entry | None = await self._link.call("use_memory", key, self.agent, pool, memory.add, (given,))
+        return stored.id if stored else unique
+
+    async def recall(self, query: str, k: int = 10, **options: Any) -> list[Entry]:
+        """As `Memory.recall`, over this agent's memories and its pools. The result is journaled."""
+        return await self.use_memory(memory.find, query, k, options)
+
+    async def use_memory(self, work: Callable[..., T], *args: Any, pool: str | None = None) -> T:
+        """Call `work(memory, *args)` once, on the memory actor."""
+        key = self._next(f"memory-{digest(work.__name__, pool, *args)}")
+        result: T = await self._link.call("use_memory", key, self.agent, pool, work, args)
+        return result
 
     async def choose_model(self, failed: str | None = None) -> str:
         """A model for work that will be verified, by what has succeeded before. After a failure, a stronger one."""
@@ -280,6 +301,13 @@ class Context:
 
     async def keep(self, name: str, value: object, kind: Any = Any) -> None:
         await self._link.call("record", f"{self.key}:{name}", value, kind)
+
+    async def first(self, name: str, value: T) -> T:
+        """The value that was first given under this name, on whichever resume."""
+        known, kept = await self.peek(name)
+        if not known:
+            await self.keep(name, kept := value)
+        return typing.cast(T, kept)
 
     async def kept(self) -> set[str]:
         """The names under which values are journaled, without loading them."""

@@ -17,6 +17,8 @@ from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageEr
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
+from nova_actors.memory import briefing
+from nova_actors.memory.access import Access
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.dispatch import Call, Dispatcher
 from nova_actors.models.settings import ModelSettings
@@ -24,6 +26,7 @@ from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote
 from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
+from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job, SandboxError
 from nova_sandbox.policy import POLICY_FOLDER, Rules, read_rules
 
@@ -50,6 +53,7 @@ class Effects:
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
         self._unclaimed: dict[str, set[str]] = {}
         self._shipping = asyncio.Lock()
+        self._memory = Access(recorder, roster)
 
     def open_step(self, step: str) -> None:
         self._flights[step], self._closed[step] = {}, []
@@ -125,12 +129,33 @@ class Effects:
 
     async def ask(self, key: str, caller: Caller, request: Request, stream: str | None) -> Reply:
         def keep(reply: Reply) -> None:
-            self._recorder.write("request", key, _without_defaults(request, self._values))
+            recalled = {"memories": [entry.id for entry in memories]} if memories else {}
+            self._recorder.write("request", key, _without_defaults(bare, self._values) | recalled)
             self._recorder.write("effect", key, _without_defaults(reply, self._values))
 
-        await self._once(key, lambda: self._dispatcher.ask(Call(key, caller, request, stream, keep)))
+        async def call() -> None:
+            if cue := self._memory.cue(caller.agent, request):
+                # Once for all of the step's calls that are about the same thing.
+                shared = f"{key.partition(':')[0]}:briefing-{digest(cue)}"
+                memories.extend(await self.use_memory(shared, caller.agent, None, briefing.gather, (cue,)))
+            system = "\n\n".join(filter(None, [bare.system, briefing.render(memories)]))
+            briefed = dataclasses.replace(bare, system=system) if memories else bare
+            await self._dispatcher.ask(Call(key, caller, briefed, stream, keep))
+
+        bare, memories = dataclasses.replace(request, about="", code=()), list[Entry]()
+        await self._once(key, call)
         reply: Reply = (await self.peek(key, Reply))[1]
         return reply
+
+    async def use_memory(
+        self, key: str, agent: Agent | None, pool: str | None, work: Callable[..., Any], args: tuple[Any, ...]
+    ) -> Any:
+        async def use() -> None:
+            result = await self._memory.use(self._memory.reach(agent, pool), agent.name if agent else "", work, *args)
+            await self.record(key, result, types.returned_by(work))
+
+        await self._once(key, use)
+        return (await self.peek(key, types.returned_by(work)))[1]
 
     async def choose_model(self, key: str, caller: Caller, failed: str | None) -> str:
         model_class = caller.agent.model_class if caller.agent else "standard"

@@ -15,6 +15,7 @@ from ray import cloudpickle
 
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import Halt, NovaError, OverLimit, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
+from nova_actors.history import erasure
 from nova_actors.journal import journal
 from nova_actors.journal.disk import DISK_FULL, is_full
 from nova_actors.journal.recorder import Recorder
@@ -22,6 +23,7 @@ from nova_actors.journal.records import Json, Record
 from nova_actors.journal.store import CANCEL_REQUEST, Store
 from nova_actors.journal.values import Values, digest
 from nova_actors.line import Listening
+from nova_actors.memory import scopes
 from nova_actors.models.dispatch import Traffic
 from nova_actors.models.settings import ModelSettings
 from nova_actors.remote import Remote
@@ -49,7 +51,7 @@ class Owner(Listening):
     finishes_calls = True  # a reply that is paid for is journaled, whatever became of the worker that asked
 
     def __init__(self, name: str, store: Store, gateway: Remote) -> None:
-        self._store, self._roster = store, Roster(Traffic(store, gateway))
+        self._store, self._roster = store, Roster(Traffic(store, gateway), store.home / scopes.FOLDER)
         self._values = Values(store.blobs)
         self._self = Remote(name, ray.get_runtime_context().current_actor)
         self._runs: dict[str, OwnedRun] = {}
@@ -66,6 +68,7 @@ class Owner(Listening):
 
     async def warm(self, agents: list[str]) -> None:
         self._roster.sandbox()
+        self._roster.memory()
         for name in agents:
             self._roster.agent(name)
 
@@ -149,6 +152,8 @@ class Owner(Listening):
         finally:
             watching.cancel()
             del self._runs[run_id], self._effects[run_id]
+            with contextlib.suppress(OSError):  # the requests stay, for the next try
+                erasure.carry_out(self._store.home)
 
     async def result(self, ticket: str) -> Any:
         return await asyncio.shield(self._results.pop(ticket))

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, Unpack
 
 import ray
 from pydantic import BaseModel
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from nova_actors.errors import ActorLost, NovaError, RunFailed, UsageError
 from nova_actors.history.runs import Runs
@@ -20,7 +19,7 @@ from nova_actors.journal.store import Store, new_run_id
 from nova_actors.models.gateway import Gateway
 from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec, run_settings
-from nova_actors.remote import Remote, pickled
+from nova_actors.remote import Remote, on_this_node, pickled
 from nova_actors.workflow.fingerprint import fingerprint
 from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.owner import NAME, Owner
@@ -80,7 +79,7 @@ class Runtime:
     ) -> None:
         self.project, self._settings_of = project, settings_of
         self.store, self.local, self.runs = store, local, Runs(store.home)
-        self._here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        self._here = on_this_node()
         env = {name: os.environ[name] for name in PROVIDER_VARIABLES if name in os.environ}
         self._gateway = Remote.start(Gateway, "nova.gateway", env, scheduling_strategy=self._here)
         self._closed = False

@@ -52,9 +52,13 @@ def ensure_weights(checkpoint: Checkpoint) -> Path:
     return target
 
 
+def hub_folder(repository: str) -> Path:
+    return cache_folder() / "models" / repository
+
+
 def hub_file(repository: str, file: str) -> Path:
     """A file from the hub. Once it is here, the hub is not asked again."""
-    folder = cache_folder() / "models" / repository
+    folder = hub_folder(repository)
     if not (folder / file).is_file():
         _download(repository, [file], None, folder, f"{repository}/{file}")
     return folder / file

@@ -1,0 +1,140 @@
+"""Takes forgotten memories out of the runs that quoted them.
+
+A request is a file that names a run and holds ids. It is carried out at once, or by the run's owner when the run stops.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nova_actors.errors import JournalDamaged, UsageError
+from nova_actors.journal.disk import write_whole
+from nova_actors.journal.records import TAG, Json, to_json
+from nova_memory.entries import ID
+
+if TYPE_CHECKING:
+    from nova_actors.journal.store import Store
+
+REQUESTS = "erasing"
+GONE = "[forgotten]"
+BLANK: dict[str, Json] = {"text": GONE, "entities": [], "code": {}, "rule": None}
+BLANK |= dict.fromkeys(("speaker", "session", "subject", "attribute"), "")
+BOOKKEEPING = ("start", "next", "reserve", "settle", "files", "retry", "read", "erasure")
+
+
+def request(home: Path, ids: list[str]) -> None:
+    """A run that is going may be about to journal one of them, so it is always asked."""
+    if not (home / "runs").is_dir():
+        return
+    from nova_actors.journal.journal import is_owned
+
+    wanted = set(ids)
+    for folder in home.glob("runs/[!.]*/"):
+        texts = (path.read_bytes() for path in folder.glob("*.arrows"))
+        quoted = (ID.findall(text.decode("latin-1")) for text in texts if b"mem_" in text)
+        if found := wanted if is_owned(folder) else {name for each in quoted for name in wanted.intersection(each)}:
+            (home / REQUESTS).mkdir(mode=0o700, exist_ok=True)
+            write_whole(home / REQUESTS / f"{folder.name}.{secrets.token_hex(4)}.ids-1", " ".join(found).encode())
+
+
+def waiting(home: Path) -> dict[str, list[Path]]:
+    """The requests, by run."""
+    requests: dict[str, list[Path]] = {}
+    for path in (home / REQUESTS).glob("*.ids-1"):
+        requests.setdefault(path.name.rsplit(".", 2)[0], []).append(path)
+    return requests
+
+
+def carry_out(home: Path) -> None:
+    if not (requests := waiting(home)):
+        return
+    from nova_actors.journal.journal import is_owned
+    from nova_actors.journal.store import Store
+
+    store = Store(home)
+    for run_id, paths in requests.items():
+        # A run that has just been taken up, or cannot be read, keeps its request.
+        with contextlib.suppress(UsageError, JournalDamaged, FileNotFoundError):
+            if not is_owned(store.folder(run_id)):
+                if store.folder(run_id).exists():
+                    _erase(store, run_id, {name for path in paths for name in path.read_text().split()})
+                for path in paths:
+                    path.unlink()
+
+
+def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
+    from nova_actors.history import upkeep
+    from nova_actors.journal import journal
+    from nova_actors.journal.checkpoints import Checkpoints
+    from nova_actors.journal.database import Database
+    from nova_actors.journal.recorder import Recorder
+
+    before = (folder := store.folder(run_id)).stat()
+    with Recorder(store, run_id) as recorder:
+        notes = [json.loads(r.data) for r in journal.read(folder) if r.kind == "note" and r.key.startswith("memory ")]
+        notes += [note for name, note in recorder.progress.notes.items() if name.startswith("memory ")]  # as in a fork
+        eraser = Eraser(store, ids, {note["text"] for note in notes if note["id"] in ids} - {GONE})
+        rewritten: dict[str, str] = {}
+        Checkpoints(folder).clear()
+        # The notes say what to look for, so the earliest segment goes last.
+        for first, segment in reversed(list(journal.segments(folder))):
+            rows = {}
+            for row, record in enumerate(segment.records(0)):
+                if record.kind not in BOOKKEEPING:
+                    data = json.loads(record.data)
+                    if (cleaned := eraser.clean(data, everywhere=record.kind == "request")) != data:
+                        rows[row] = to_json(cleaned)
+            segment.erase(rows)
+            rewritten |= {str(first + row): hashlib.sha256(data.encode()).hexdigest() for row, data in rows.items()}
+        if rewritten:
+            recorder.write("erasure", "", rewritten)
+    os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))  # it has not become the last run
+    if rewritten:
+        database = Database(store.home)
+        if not database.is_empty and database.execute("DELETE FROM replies WHERE run=?", (run_id,)).rowcount:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    if eraser.replaced_blobs:
+        upkeep.drop_unused_blobs(store)
+
+
+class Eraser:
+    def __init__(self, store: "Store", ids: set[str], texts: set[str]) -> None:
+        from nova_actors.journal.values import Values
+
+        self._values, self._ids = Values(store.blobs), ids
+        self.replaced_blobs = False
+        indented = {"\n  ".join(text.splitlines()) for text in texts}  # as in a tool's result
+        escaped = {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for text in texts for ascii_only in (True, False)}
+        self._texts = sorted(filter(None, texts | indented | escaped), key=len, reverse=True)
+        # One short word may well be the name of a test or a file too, which the run needs in order to go on.
+        self._distinct = [text for text in self._texts if len(text) >= 20 or " " in text]
+
+    def clean(self, data: Json, *, everywhere: bool) -> Json:
+        def replace(text: str) -> str:
+            for quoted in self._texts if everywhere else self._distinct:
+                text = text.replace(quoted, GONE)
+            return text
+
+        return self._walk(data, replace)
+
+    def _walk(self, data: Json, replace: Callable[[str], str]) -> Json:
+        if isinstance(data, str):
+            return replace(data)
+        if isinstance(data, list):
+            return [self._walk(item, replace) for item in data]
+        if not isinstance(data, dict):
+            return data
+        if data.get(TAG) in ("str", "json"):  # a large value, which is stored apart
+            whole = self._values.decode(data) if data[TAG] == "str" else json.loads(self._values.blobs.get(data["of"]))
+            if (cleaned := self._walk(whole, replace)) == whole:
+                return data
+            self.replaced_blobs = True
+            return self._values.encode(cleaned) if data[TAG] == "str" else self._values.set_aside(cleaned)
+        if isinstance(data.get("id"), str) and data["id"] in self._ids and "text" in data:
+            return data | {name: value for name, value in BLANK.items() if name in data}
+        return {name: self._walk(value, replace) for name, value in data.items()}

@@ -1,0 +1,10 @@
+"""Where state is kept."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def home_folder(given: str | Path | None = None) -> Path:
+    return Path(given or os.environ.get("NOVA_HOME") or platformdirs.user_data_dir("nova-ray")).expanduser().absolute()

@@ -1,0 +1,56 @@
+"""Commands about the Taste Vault: the user's preferences and rules."""
+
+from typing import Annotated
+
+import typer
+
+from nova_ray.cli.memory import forget, opened, report
+from nova_ray.cli.output import AsJson, one_line
+
+app = typer.Typer(help="Your preferences and rules for the agents.", no_args_is_help=True, rich_markup_mode=None)
+
+
+def _command(strength: str, summary: str) -> None:
+    @app.command(strength, help=summary)
+    def add(
+        text: Annotated[str, typer.Argument(metavar="TEXT")],
+        pattern: Annotated[str, typer.Option(metavar="REGEX", help="Checks the rule without a model.")] = "",
+        files: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only in these files.")] = None,
+        agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only for these agents.")] = None,
+        everywhere: Annotated[bool, typer.Option("--everywhere", help="In every project, not just this one.")] = False,
+        as_json: AsJson = False,
+    ) -> None:
+        with opened(as_json, project=not everywhere) as (memory, folder):
+            from nova_ray.agents import agent_named, load_agents
+
+            names = [agent_named(load_agents(folder), name).name for name in agent or []]
+            rule = {"strength": strength, "pattern": pattern, "files": files or [], "agents": names}
+            [key] = memory.add_many([{"text": text, "rule": rule, "pinned": True, "importance": 1}], embed=False)
+            report(as_json, {"id": key}, key)
+
+
+_command("prefer", "Tell the agents what you like.")
+_command("require", "No change ships without this.")
+_command("forbid", "No change ships with this.")
+
+
+@app.command("list")
+def rules(as_json: AsJson = False) -> None:
+    """List what applies in this project, stated or learned."""
+    with opened(as_json) as (memory, _):
+        from nova_ray import memories
+
+        lines = []
+        for entry in (found := memory.rules()):
+            rule = entry.rule
+            assert rule
+            marks = ["everywhere" * (entry.scope == memory.scope), "learned" * rule.learned, *rule.agents, *rule.files]
+            scope = ", ".join(filter(None, [*marks, rule.pattern and f"/{rule.pattern}/"]))
+            lines.append(f"{entry.id}  {rule.strength:7}  {one_line(entry.text, 300)}" + f"  ({scope})" * bool(scope))
+        report(as_json, [memories.document(entry) for entry in found], "\n".join(lines) or "No rules yet.")
+
+
+@app.command()
+def remove(ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_json: AsJson = False) -> None:
+    """Forget rules."""
+    forget(ids, as_json=as_json)
