@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sqlite3
 import tempfile
 import uuid
 
@@ -47,10 +46,11 @@ class Mem0:
 
 class LangGraph:
     def __init__(self, folder, embedder):
+        import pysqlite3  # the store needs an extension, which not every Python can load
         from langgraph.store.sqlite import SqliteStore
 
         folder.mkdir()
-        connection = sqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
+        connection = pysqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
         index = {"dims": 384, "embed": lambda texts: [embedder.embed(t).tolist() for t in texts], "fields": ["text"]}
         self._store = SqliteStore(connection, index=index)
         self._store.setup()

@@ -56,10 +56,14 @@ class Memory:
 
     def add_many(self, memories: Iterable[Entry | Mapping[str, Any]], *, embed: bool = True) -> list[str]:
         """All or none. Without `embed`, the vectors are made when they are first needed."""
-        with self.library.turn():
-            shelf = self.library.shelf(self.scope)
+        entries = [each if isinstance(each, Entry) else _entry(each) for each in memories]
+
+        def store() -> list[str]:
             with shelf.writing():
-                ids = [self._add(shelf, each if isinstance(each, Entry) else _entry(each)) for each in memories]
+                return [self._add(shelf, entry) for entry in entries]
+
+        with self.library.turn():
+            ids = _mending(shelf := self.library.shelf(self.scope), store)
             if embed:
                 self.library.catch_up(shelf, len(ids) + CATCH_UP)
             return ids
@@ -331,6 +335,5 @@ def _kinds(kinds: Sequence[Kind]) -> tuple[Kind, ...]:
 
 
 def _range(since: Moment | None, until: Moment | None) -> tuple[float, float]:
-    return -math.inf if since is None else dates.seconds(since), (
-        math.inf if until is None else dates.seconds(until, end=True)
-    )
+    first = -math.inf if since is None else dates.seconds(since)
+    return first, math.inf if until is None else dates.seconds(until, end=True)

@@ -14,10 +14,10 @@ BATCH = 10_000
 
 
 def mark_of(entry: Entry) -> int:
-    """Two memories with one mark are the same memory."""
+    """Two memories with one mark say the same."""
     event = (entry.session, entry.at.timestamp()) if entry.kind == "episodic" else ()
     rule = entry.rule and entry.rule.model_dump_json()
-    return words.number(words.gist(entry.text), entry.speaker, event, _topic(entry), rule)
+    return words.number(words.gist(entry.text), entry.speaker, event, entry.kind == "working", rule)
 
 
 def _topic(entry: Entry) -> int | None:
@@ -32,7 +32,7 @@ class Shelf(Database):
         if self.one("SELECT 1 FROM memories WHERE id=?", entry.id):
             return entry.id
         if topic is None:
-            twin = self.one("SELECT n FROM memories WHERE mark=?", mark)
+            twin = self.one("SELECT n FROM memories WHERE mark=? AND until IS NULL", mark)
         else:  # a fact can come true again, so only the version of that time counts
             latest = "SELECT n, mark FROM memories WHERE topic=? AND at <= ? ORDER BY at DESC, n DESC LIMIT 1"
             twin = next((n for n, known in self.rows(latest, topic, at) if known == mark), None)

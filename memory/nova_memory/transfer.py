@@ -107,6 +107,8 @@ def _table(text: str) -> Iterator[Row]:
     rows = csv.reader(io.StringIO(text), delimiter=max(h for h in headers if h[1] == first)[2], strict=True)
     header = [name.strip() for name in next(itertools.islice(rows, -first - 1, None))]
     for number, row in enumerate(rows, 1 - first):
+        if row == ["```"]:  # pasted from a chat
+            continue
         if any(cell.strip() for cell in row[len(header) :]):
             raise ValueError(f"row {number} has more cells than the header. Put quotes around text with separators")
         if fields := {name: cell.strip() for name, cell in zip(header, row, strict=False) if cell.strip()}:
@@ -115,7 +117,7 @@ def _table(text: str) -> Iterator[Row]:
 
 def _notes(text: str) -> Iterator[Row]:
     for number, line in enumerate(text.split("\n"), 1):
-        if not re.match(r"#+ |[-=*_\s]*$", line):
+        if not re.match(r"#+ |```|[-=*_\s]*$", line):
             yield f"line {number}", {"text": re.sub(r"^\s*([-*+]|\d+[.)])\s+", "", line)}
 
 

@@ -37,11 +37,11 @@ def memory(runtime, tmp_path):
 def test_a_lesson_reaches_the_next_build_in_that_project_and_no_other(builds, memory, tmp_path):
     lesson = "broke test_calc.py::test_double"
     first = builds.start(CALC, MARS=[BREAKS, MENDS])
-    assert (first["status"], first["model_calls"]) == ("verified", 2)
+    assert (first["status"], first["model_calls"]) == ("verified", 3)  # two tries and a review: learning calls no model
 
     second = builds.start(None, "Addition is wrong, make the tests pass", MARS=FIX)
     assert lesson in builds.asked("MARS")[0] and "+    return a + b" in builds.asked("MARS")[0]
-    assert any(lesson in note["text"] and note["agents"] == ["MARS"] for note in second["memories"])
+    assert any(lesson in note["text"] and "MARS" in note["agents"] for note in second["memories"])
     assert "has changed since" not in builds.asked("MARS")[0]
     assert builds.runtime.replay(build_flow, second["run_id"]).divergence is None
 

@@ -99,7 +99,7 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
         if not database.is_empty and database.execute("DELETE FROM replies WHERE run=?", (run_id,)).rowcount:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     if eraser.replaced_blobs:
-        upkeep.drop_unused_blobs(store)
+        upkeep.drop_unused_blobs(store, eraser.replaced_blobs)
 
 
 class Eraser:
@@ -107,7 +107,7 @@ class Eraser:
         from nova_actors.journal.values import Values
 
         self._values, self._ids = Values(store.blobs), ids
-        self.replaced_blobs = False
+        self.replaced_blobs: set[str] = set()
         indented = {"\n  ".join(text.splitlines()) for text in texts}  # as in a tool's result
         escaped = {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for text in texts for ascii_only in (True, False)}
         self._texts = sorted(filter(None, texts | indented | escaped), key=len, reverse=True)
@@ -133,7 +133,7 @@ class Eraser:
             whole = self._values.decode(data) if data[TAG] == "str" else json.loads(self._values.blobs.get(data["of"]))
             if (cleaned := self._walk(whole, replace)) == whole:
                 return data
-            self.replaced_blobs = True
+            self.replaced_blobs.add(data["of"] if data[TAG] == "json" else data["of"]["of"])
             return self._values.encode(cleaned) if data[TAG] == "str" else self._values.set_aside(cleaned)
         if isinstance(data.get("id"), str) and data["id"] in self._ids and "text" in data:
             return data | {name: value for name, value in BLANK.items() if name in data}

@@ -5,6 +5,7 @@ import itertools
 import re
 import shutil
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from nova_actors.budget.book import Book
@@ -47,7 +48,7 @@ def prune(store: Store, run_ids: list[str]) -> int:
     return freed + drop_unused_blobs(store)
 
 
-def drop_unused_blobs(store: Store) -> int:
+def drop_unused_blobs(store: Store, however_new: Collection[str] = ()) -> int:
     used: set[str] = set()
     cutoff = time.time_ns()
     for run_id in store.run_ids():
@@ -62,7 +63,8 @@ def drop_unused_blobs(store: Store) -> int:
     freed = 0
     for path in store.blobs.folder.glob("*"):
         with contextlib.suppress(FileNotFoundError):
-            if path.name not in used and (status := path.stat()).st_mtime_ns < cutoff - 20_000_000:
+            status = path.stat()
+            if path.name not in used and (path.name in however_new or status.st_mtime_ns < cutoff - 20_000_000):
                 path.unlink()
                 freed += status.st_size
     return freed

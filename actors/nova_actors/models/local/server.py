@@ -42,7 +42,9 @@ def _serve(path: str, window: int, key: str) -> None:
     params.model.path = path
     # One slot. On a CPU the prompt costs most, and the calls of a swarm share it only if they take turns.
     params.n_ctx, params.n_parallel = window, 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = psutil.cpu_count(logical=False) or 1
+    cores = psutil.cpu_count(logical=False) or 1
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else cores  # a container may get fewer
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, allowed)
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED  # slower on a CPU
     params.api_keys = [key]
     params.cors_origins = "http://127.0.0.1"
