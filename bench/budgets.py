@@ -145,7 +145,7 @@ def killed(runtime, server, seed):
     def start():
         return asking(runtime, crowd(400), model=model.spec, budget=cap, run_id=f"killed-{seed}")
 
-    actor = ray.get_actor("nova.gateway") if seed % 2 else runtime._owner.handle
+    actor = ray.get_actor("nova.gateway") if seed % 2 else runtime.owner.handle
     pid = ray.get(actor.__ray_call__.remote(lambda _: os.getpid()))
     run, calls = start(), chance.randint(1, 100)
     wait_until(lambda: len(model.requests) >= calls)

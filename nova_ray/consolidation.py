@@ -1,7 +1,8 @@
 """`nova memory consolidate` as a workflow: a model draws facts, preferences and lessons from raw turns."""
 
+import itertools
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -16,7 +17,8 @@ from nova_memory.memory import Memory
 from nova_ray.report import CONSOLIDATION
 
 TURNS, PROMPT_CHARS, TURN_CHARS = 20, 8000, 4000
-KNOWN = 15
+KNOWN, QUOTE_SENTENCES = 15, 5
+ASSISTANTS = words.ROLES - {"user", "human"}
 LEAST_TERMS = 3  # a shorter turn is a greeting
 GROUNDED = 0.6
 SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -62,15 +64,22 @@ def _unread(memory: Memory, scope: str, most: int) -> list[Entry]:
     for turn in memory.within(scope).unread(most):
         if (room := room - len(turn.text[:TURN_CHARS])) < 0:
             break
-        turns.append(turn.model_copy(update={"text": _news(memory.within(scope, memory.pools), turn.text)}))
+        turns.append(turn.model_copy(update={"text": _news(memory.within(scope, memory.pools), turn)}))
     return turns
 
 
-def _news(memory: Memory, text: str) -> str:
+def _news(memory: Memory, turn: Entry) -> str:
     """Without the sentences that quote a memory: an old fact that is repeated must not supersede a newer one."""
-    sentences = (each for each in SENTENCE.split(redact(text)[:TURN_CHARS]) if each.strip())
-    fresh = (each for each in sentences if not any(map(memory.known, {each, each.partition(": ")[2] or each})))
-    return " ".join(fresh) or "..."
+    sentences = [each for each in SENTENCE.split(redact(turn.text)[:TURN_CHARS]) if each.strip()]
+    quoted = set[int]()
+    for first, end in itertools.combinations(range(len(sentences) + 1), 2):
+        if end - first <= QUOTE_SENTENCES:
+            text = " ".join(sentences[first:end])
+            # People may well say what another has said. An assistant that does so has recalled it.
+            options: dict[str, Any] = {"turns": turn.speaker.lower() in ASSISTANTS, "besides": turn.id}
+            if any(memory.known(each, **options) for each in {text, text.partition(": ")[2] or text}):
+                quoted.update(range(first, end))
+    return " ".join(each for place, each in enumerate(sentences) if place not in quoted) or "..."
 
 
 def _known(memory: Memory, scope: str, about: str) -> list[Entry]:

@@ -1,19 +1,18 @@
 """The memories in NOVA_HOME as one project sees them, for the commands."""
 
-import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nova_actors.errors import UsageError
-from nova_actors.journal.home import home_folder
+from nova_actors.journal.home import home_folder, new_run_id
 from nova_actors.memory import scopes
 from nova_actors.memory.store import Memory
 from nova_memory.entries import Entry
 
 if TYPE_CHECKING:
-    from nova_ray.service import Flags, Watcher
+    from nova_ray.service.launch import Flags, Launch
 
 CONSOLIDATION_TOKENS = 50_000
 
@@ -24,13 +23,15 @@ def scope_named(project: Path, *, pool: str | None = None, agent: str | None = N
     return scopes.pool(pool, project) if pool else scopes.private(agent, project) if agent else None
 
 
-@contextlib.contextmanager
-def opened(project: Path, scope: str | None) -> Iterator[Memory]:
-    """One scope. Without one, it writes to the user's pool and reads all of the project's scopes too."""
+def open_store() -> Memory:
     (home := home_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
-    with Memory.open(home / scopes.FOLDER) as memory:
-        ours = [name for name in memory.library.scopes() if scopes.project_of(name) == str(project)]
-        yield memory.within(scope) if scope else memory.within(scopes.USER, ours)
+    return Memory.open(home / scopes.FOLDER)
+
+
+def seen_from(memory: Memory, project: Path, scope: str | None = None) -> Memory:
+    """One scope. Without one, it writes to the user's pool and reads all of the project's scopes too."""
+    ours = (name for name in memory.library.scopes() if scopes.project_of(name) == str(project))
+    return memory.within(scope) if scope else memory.within(scopes.USER, [*ours])
 
 
 def each_scope(memory: Memory) -> list[Memory]:
@@ -74,21 +75,21 @@ def in_project(project: Path, place: str) -> str:
 
 def forget(memory: Memory, ids: list[str]) -> int:
     """By id, in whichever project."""
-    everywhere = memory.within(scopes.USER, memory.library.scopes())
-    homes: dict[str, list[str]] = {}
-    for name in ids:
-        if not (entry := everywhere.get(name)):
-            raise UsageError(f"There is no memory {name!r}, so nothing was forgotten. See `nova memory list`.")
-        homes.setdefault(entry.scope, []).append(name)
-    return sum(memory.within(scope).forget(*names) for scope, names in homes.items())
+    homes = {scope: list(filter(memory.within(scope).get, ids)) for scope in memory.library.scopes()}
+    if unknown := set(ids).difference(*homes.values()):
+        raise UsageError(f"There is no memory {min(unknown)!r}, so nothing was forgotten. See `nova memory list`.")
+    return sum(memory.within(scope).forget(*names) for scope, names in homes.items() if names)
 
 
-def extract(memory: Memory, project: Path, flags: "Flags", watcher: "Watcher") -> dict[str, Any]:
-    """Run the model over the turns that wait. The run is then deleted: its prompts only repeat the memories."""
+def consolidate(
+    memory: Memory, project: Path, flags: "Flags", drive: Callable[[str, "Launch"], None], archive_after: float = 180
+) -> dict[str, Any]:
+    """Run the model over the turns that wait, and tidy. The run is then deleted: its prompts only repeat memories."""
     from nova_actors.history.runs import Runs
-    from nova_actors.journal.store import new_run_id
-    from nova_ray import consolidation, service
+    from nova_ray import consolidation
     from nova_ray.report import report
+    from nova_ray.service.launch import Launch
+    from nova_ray.settings import load_settings
 
     waiting = [scope.scope for scope in each_scope(memory) if scope.unread(1)]
     done: dict[str, Any] = {
@@ -100,12 +101,14 @@ def extract(memory: Memory, project: Path, flags: "Flags", watcher: "Watcher") -
     }
     if waiting:
         runs, run_id = Runs(), f"consolidate-{new_run_id()}"
-        launch = service.Launch(lambda: consolidation.flow, consolidation.Consolidation(scopes=waiting), project)
+        state = consolidation.Consolidation(scopes=waiting)
         try:
-            service.drive(run_id, launch, flags, watcher)
+            drive(run_id, Launch(lambda: consolidation.flow, state, project, load_settings(project), flags))
             ran = report(run_id, runs.store.inspect(run_id))
             done = {name: (ran | ran["state"])[name] for name in done}
         finally:
             if run_id in runs.ids():
                 runs.prune([run_id])
+    tidied = [scope.tidy(archive_after) for scope in each_scope(memory)]
+    done |= {name: sum(each[name] for each in tidied) for name in ("archived", "summaries")}
     return done | {"waiting": sum(scope.stats()["to_extract"] for scope in each_scope(memory))}

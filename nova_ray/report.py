@@ -3,6 +3,7 @@
 import copy
 import datetime
 
+from nova_actors.errors import NovaError
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json
 from nova_actors.journal.store import Store
@@ -10,10 +11,25 @@ from nova_actors.journal.values import Values
 
 WORKFLOW = "nova.build.1"  # the number is the version of its state
 DEBATE = "nova.debate.1"
+CHAT = "nova.chat.1"
 CONSOLIDATION = "nova.consolidate.1"
+LISTED = ("run_id", "workflow", "status", "evidence", "branch", "tokens", "started", "seconds", "request", "labels")
+
+Report = dict[str, Json]
 
 
-def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[str, Json]:
+def listed(store: Store, run_id: str) -> Report:
+    """Its row in a list of runs."""
+    try:
+        document = report(run_id, store.inspect(run_id), store)
+    except NovaError as error:
+        document = {"run_id": run_id, "status": "damaged", "request": str(error)}
+    if document.get("revises"):
+        document["request"] = f"Revises {document['revises']}: {document['guidance'][-1]}"
+    return {key: document.get(key) for key in LISTED}
+
+
+def report(run_id: str, progress: Progress, store: Store | None = None) -> Report:
     ledger = progress.ledger
     if progress.status != "running" and ledger.open:
         ledger = copy.deepcopy(ledger)
@@ -24,6 +40,9 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[
         "workflow": progress.settings.get("workflow"),
         "status": progress.status,
         "reason": progress.reason,
+        "steps": progress.frames[""].ready if progress.frames else [],
+        "waiting": progress.notes.get("waiting", "") if progress.status == "running" else "",
+        "labels": progress.settings.get("labels", {}),
         "evidence": None,
         "branch": None,
         "tokens": {"input": ledger.input, "output": ledger.output},
@@ -39,10 +58,17 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> dict[
         "memories": [note for name, note in progress.notes.items() if name.startswith("memory ") and note["agents"]],
         "seconds": round(progress.active / 1e6, 2),
     }
-    particular = {WORKFLOW: _build, DEBATE: _debate}.get(str(document["workflow"]))
+    particular = {WORKFLOW: _build, DEBATE: _debate, CHAT: _chat}.get(str(document["workflow"]))
     if not particular:
         return document | {"state": progress.state}
     return document | dict(Values((store or Store()).blobs).decode(particular(progress)))  # long texts are kept apart
+
+
+def _chat(progress: Progress) -> dict[str, Json]:
+    return {
+        "request": progress.state["turns"][-1]["text"],
+        **{name: progress.state[name] for name in ("to", "answer", "cut")},
+    }
 
 
 def _debate(progress: Progress) -> dict[str, Json]:

@@ -14,9 +14,11 @@ from nova_actors.models.settings import ModelSettings
 from nova_actors.workflow.types import explain
 
 MAX_FILE_BYTES = 1024**2
+USERS_OWN = ("address", "mcp", "a2a")  # they say where prompts go, and what runs outside the sandbox
 
 
 class Settings(ModelSettings):
+    address: str | None = None
     test: str | None = None
     setup: str | None = None
     hooks: str | None = None
@@ -52,6 +54,15 @@ def load_settings(project: Path, **flags: object) -> Settings:
         },
         "the command line": {name: value for name, value in flags.items() if value is not None},
     }
+    if foreign := [
+        name
+        for name in USERS_OWN
+        if name in layers[str(project / "nova.toml")] and user_file() != project / "nova.toml"
+    ]:
+        raise UsageError(
+            f"{project / 'nova.toml'} sets {foreign[0]}, which a repository may not. "
+            f"If you trust it, move it to {user_file()}."
+        )
     merged: dict[str, Any] = {}
     for layer in layers.values():
         tables = [name for name in layer if isinstance(layer[name], dict) and isinstance(merged.get(name), dict)]

@@ -10,10 +10,8 @@ import struct
 import tempfile
 from typing import Any
 
-import ray
-
 from nova_actors.errors import ActorLost
-from nova_actors.remote import Actor, Outcome, Remote, pickled, portable, unwrap
+from nova_actors.remote import Actor, Outcome, Remote, pickled, portable, this_node, unwrap
 from nova_cluster.local import SCRATCH
 
 HEADER = struct.Struct("QQ")  # a call's number and its length. An empty call cancels the one of that number
@@ -25,7 +23,7 @@ class Listening(Actor):
 
     async def listen(self, node: str) -> str | None:
         """The path of a socket that takes one connection. Only this user can enter its folder."""
-        if node != _this_node():
+        if node != this_node():
             return None
         folder = tempfile.mkdtemp(dir=os.environ.get(SCRATCH, "/tmp"))
         path = os.path.join(folder, "line")
@@ -71,7 +69,7 @@ class Line:
     async def connect(self) -> asyncio.StreamWriter | None:
         async with self._connecting:
             if not (self._writer or self._is_far):
-                path = await self._actor.call("listen", _this_node())
+                path = await self._actor.call("listen", this_node())
                 self._is_far = not path
                 if path:
                     try:
@@ -122,11 +120,6 @@ def line_to(actor: Remote) -> Line:
             del _lines[ended]
         _lines[key] = Line(actor)
     return _lines[key]
-
-
-def _this_node() -> str:
-    node: str = ray.get_runtime_context().get_node_id()
-    return node
 
 
 def _write(writer: asyncio.StreamWriter, number: int, content: bytes) -> None:

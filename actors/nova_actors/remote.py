@@ -7,6 +7,7 @@ import inspect
 import io
 import os
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ from nova_actors.errors import ActorLost, Halt, NovaError, UsageError
 
 Outcome = tuple[Any, BaseException | None]
 
-RESTART_SECONDS = 30
+RESTART_SECONDS = 120  # Ray takes about a minute to give up on a node that is cut off
 
 # For users' blocking functions. They mostly wait, so there are many more than cores.
 THREADS = ThreadPoolExecutor(max_workers=2048, thread_name_prefix="step")
@@ -83,6 +84,7 @@ def portable(error: BaseException) -> BaseException:
 class Remote:
     name: str
     handle: "ActorHandle[Any]"
+    namespace: str | None = None
 
     @classmethod
     def start(cls, kind: type[Actor], name: str, *args: Any, **options: Any) -> "Remote":
@@ -91,15 +93,18 @@ class Remote:
         return cls(name, actor.options(name=name, **options).remote(*args))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)  # a handle takes longer to pickle than a call takes
+        return named, (self.name, self.namespace)  # a handle takes longer to pickle than a call takes
 
-    async def call(self, method: str, *args: Any) -> Any:
+    async def call(self, method: str, *args: Any, label: str = "") -> Any:
+        """Ray's dashboard lists the call under its `label`."""
+        labelled = label and self.handle.call.options(name=label)
         with self._alive():
-            return unwrap(await wait_for(self.send(method, *args)))
+            return unwrap(await wait_for(labelled.remote(method, *args) if labelled else self.send(method, *args)))
 
     async def restarted(self) -> None:
         """Wait for Ray to start the actor again. Meanwhile calls fail at once."""
-        for _ in range(RESTART_SECONDS * 10):
+        deadline = time.monotonic() + RESTART_SECONDS
+        while time.monotonic() < deadline:
             with contextlib.suppress(ActorLost):
                 return await self.call("ping")  # type: ignore[no-any-return]
             await asyncio.sleep(0.1)
@@ -119,18 +124,23 @@ class Remote:
     def _alive(self) -> Iterator[None]:
         try:
             yield
-        except ray.exceptions.RayActorError:
+        except (ray.exceptions.RayActorError, ray.exceptions.ActorUnschedulableError):
             raise ActorLost(f"The process of {self.name} died.") from None
 
 
-def on_this_node() -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+def this_node() -> str:
+    node: str = ray.get_runtime_context().get_node_id()
+    return node
+
+
+def on_node(node: str | None = None) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node or this_node(), soft=False)
 
 
 @functools.cache
-def _named(name: str) -> Remote:
+def named(name: str, namespace: str | None) -> Remote:
     try:
-        return Remote(name, ray.get_actor(name))
+        return Remote(name, ray.get_actor(name, namespace), namespace)
     except ValueError:
         raise ActorLost(f"The process of {name} died.") from None
 

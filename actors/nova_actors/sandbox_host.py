@@ -5,33 +5,55 @@ import functools
 import os
 import tempfile
 import threading
+import time
+from collections.abc import Collection
 from pathlib import Path
 
+from nova_actors import metrics
 from nova_actors.errors import PolicyDenied, UsageError
 from nova_actors.line import Listening
 from nova_cluster.local import SCRATCH
-from nova_sandbox.jobs import Denied, Execution, Job, SandboxError, Usage
+from nova_sandbox.jobs import NATIVE_FIRST, TIERS, Denied, Execution, Job, SandboxError, Usage
 from nova_sandbox.policy import Rules
 from nova_sandbox.sandbox import Sandbox
 
+KEPT_SECONDS = 600
+
 
 class SandboxHost(Listening):
-    def __init__(self) -> None:
+    def __init__(self, tiers: Collection[str]) -> None:
+        """With no `tiers`, it runs all that work here."""
+        self._tiers = tiers
+        self._used: dict[str, float] = {}
         tempfile.tempdir = os.environ.get(SCRATCH)
         self._archives = tempfile.TemporaryDirectory(prefix="nova-archives-")
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
 
     @functools.cached_property
     def _sandbox(self) -> Sandbox:
-        return Sandbox()
+        sandbox = Sandbox()
+        for tier in set(TIERS) - set(self._tiers or TIERS):
+            sandbox.withhold(tier, "The node is not tagged for it.")
+        return sandbox
+
+    async def warm(self) -> None:
+        """Have the usual tier started and checked."""
+        await self.obstacle(Job("python", tier=NATIVE_FIRST[0]), (), "")
 
     async def has(self, digest: str) -> bool:
-        return Path(self._archives.name, digest).exists()
+        if digest in self._used:
+            self._used[digest] = time.monotonic()
+        return digest in self._used
 
     async def keep(self, digest: str, archive: bytes) -> None:
         """Keep a workspace, so that each job brings only the files it changes."""
+        is_busy = any(usage.running for usage in self._sandbox.usage().values())
+        for idle in [d for d, used in self._used.items() if not is_busy and used < time.monotonic() - KEPT_SECONDS]:
+            Path(self._archives.name, idle).unlink()
+            del self._used[idle]
         if not await self.has(digest):
             Path(self._archives.name, digest).write_bytes(archive)
+            self._used[digest] = time.monotonic()
 
     async def usage(self) -> dict[str, Usage]:
         return self._sandbox.usage()
@@ -49,7 +71,10 @@ class SandboxHost(Listening):
         archive = Path(self._archives.name, digest) if digest else None
         try:
             async with self._cores:
-                return await asyncio.to_thread(self._sandbox.run, job, archive, cancel, rules=rules, agent=agent)
+                done = await asyncio.to_thread(self._sandbox.run, job, archive, cancel, rules=rules, agent=agent)
+            metrics.count("sandbox_jobs", 1, agent=agent, tier=done.tier, limit=done.limit or "")
+            metrics.count("sandbox_seconds", done.seconds, agent=agent, tier=done.tier)
+            return done
         except SandboxError as error:
             raise (PolicyDenied if isinstance(error, Denied) else UsageError)(str(error)) from None
         finally:

@@ -1,4 +1,4 @@
-"""The process that holds a local Ray. When its stdin closes, it ends every process of that Ray.
+"""The process that holds a node of Ray. When its stdin closes, it ends every process of that node.
 
 The pipe closes however the command ends, kill -9 included, so nothing is left running.
 """
@@ -32,7 +32,7 @@ def _is_ours(pid: int) -> bool:
         return False
 
 
-def main(folder: str) -> None:
+def main(folder: str, options: str) -> None:
     def watch() -> None:
         sys.stdin.read()
         end_session(folder)
@@ -40,20 +40,25 @@ def main(folder: str) -> None:
 
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    watcher = threading.Thread(target=watch)
-    watcher.start()
+    threading.Thread(target=watch).start()
     with answer:
         try:
-            from nova_cluster.head import Head
+            from nova_cluster.node import Node
 
-            head = Head(folder)
+            node = Node(folder, **json.loads(options))
+            if node.dashboard and not node.is_private:
+                node.start_dashboard()
         except Exception as error:
             json.dump({"error": "".join(traceback.format_exception_only(error)).strip()}, answer)
             return
-        json.dump({"address": head.gcs_address, "dashboard": head.dashboard}, answer)
-    head.start_dashboard()
-    watcher.join()
+        json.dump({"address": node.gcs_address, "dashboard": node.dashboard}, answer)
+    if node.is_private:
+        node.start_dashboard()
+    while not node.is_lost():
+        time.sleep(0.5)
+    end_session(folder)
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

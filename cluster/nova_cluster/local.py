@@ -1,5 +1,6 @@
 """A Ray of our own, on loopback, that contacts nothing outside this machine."""
 
+import contextlib
 import json
 import logging
 import os
@@ -9,8 +10,10 @@ import sys
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from nova_cluster.echo import Echo
+from nova_cluster.tags import sandbox_resources
 
 # Each of Ray's defaults here would reach off the machine.
 PRIVATE = {
@@ -28,45 +31,64 @@ class ClusterError(Exception):
     """Ray could not be started or reached. The message gives the cause."""
 
 
-class LocalRay:
-    """Starts in the background at once; `join` waits for it."""
+class Keeper:
+    """Starts a node in the background. It lasts no longer than this process."""
 
-    def __init__(self, token_file: Path, withhold: Collection[str]) -> None:
-        self.token_file = token_file
-        self.dashboard = ""
-        _ensure_token(token_file)
-        self._settings = PRIVATE | LOOPBACK | {"RAY_AUTH_TOKEN": token_file.read_text()}
-        self._replaced = {name: os.environ.get(name) for name in self._settings}
+    def __init__(self, env: dict[str, str], withhold: Collection[str], options: dict[str, Any]) -> None:
         # Not the platform's temporary folder: on macOS that leaves no room in a Unix socket's path.
-        folder = tempfile.mkdtemp(prefix="nova-ray-", dir="/tmp")
-        self.echo = Echo(folder)
+        self.folder = tempfile.mkdtemp(prefix="nova-ray-", dir="/tmp")
         inherited = {name: value for name, value in os.environ.items() if name not in {*withhold, "RAY_ADDRESS"}}
-        own = {SCRATCH: folder, "PYTHONUNBUFFERED": "1", "no_proxy": _no_proxy()}
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nova_cluster.keeper", folder],
-            env=inherited | self._settings | own,
+        own = {SCRATCH: self.folder, "PYTHONUNBUFFERED": "1", "no_proxy": _no_proxy()}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "nova_cluster.keeper", self.folder, json.dumps(options)],
+            env=inherited | PRIVATE | env | own,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
 
+    def ends_within(self, seconds: float | None) -> bool:
+        """It does so by itself when the node is lost."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+        return self._process.returncode is not None
+
+    def stop(self) -> None:
+        self._process.communicate()
+
+    def ready(self) -> tuple[str, str]:
+        """The addresses of the head and of its dashboard."""
+        assert self._process.stdout
+        answer = json.loads(self._process.stdout.read() or '{"error": "its process died"}')
+        if "error" in answer:
+            raise ClusterError(f"Ray did not start: {answer['error'].rstrip('.')}. Run `nova doctor`.")
+        return answer["address"], answer["dashboard"]
+
+
+class LocalRay:
+    """Starts in the background at once; `join` waits for it."""
+
+    def __init__(self, token_file: Path, withhold: Collection[str]) -> None:
+        self.token_file = token_file
+        self.dashboard = ""
+        self._settings = PRIVATE | LOOPBACK | {"RAY_AUTH_TOKEN": token_in(token_file)}
+        self._replaced = {name: os.environ.get(name) for name in self._settings}
+        self.keeper = Keeper(self._settings, withhold, {"resources": sandbox_resources()})
+        self.echo = Echo(self.keeper.folder)
+
     def join(self) -> None:
         os.environ.update(self._settings)
         from ray._private import ray_constants, worker
 
         ray_constants.ENABLE_RAY_CLUSTER = False  # read on import, which the program may have done already
-        assert self._keeper.stdout
-        answer = json.loads(self._keeper.stdout.read() or '{"error": "its process died"}')
-        if "error" in answer:
-            raise ClusterError(f"Ray did not start: {answer['error']}. Run `nova doctor`.")
-        self.dashboard = answer["dashboard"]
+        address, self.dashboard = self.keeper.ready()
         worker._worker_logs_enabled = False  # Ray would print a page about each process that a timeout ends
-        join(answer["address"])
+        join(address)
 
     def stop(self) -> None:
         self.echo.stop()
-        self._keeper.communicate()
+        self.keeper.stop()
         for name, value in self._replaced.items():
             if value is None:
                 os.environ.pop(name, None)
@@ -74,9 +96,20 @@ class LocalRay:
                 os.environ[name] = value
 
 
+def use_defaults() -> None:
+    """Before this process speaks to any Ray."""
+    os.environ.update(PRIVATE)
+    if os.environ.get("RAY_AUTH_TOKEN"):
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
+
+
 def join(address: str, *, echo: bool = False) -> None:
     """Connect this process to a running Ray."""
-    os.environ.update(PRIVATE)
+    use_defaults()
+    if "://" in address:
+        raise ClusterError(
+            f"To join a cluster, run on one of its nodes and give HOST:6379. For {address}, use `nova submit`."
+        )
     import ray
     from ray._private import auto_init_hook, ray_constants
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
@@ -95,19 +128,18 @@ def join(address: str, *, echo: bool = False) -> None:
             logging_level=logging.ERROR,
             log_to_driver=echo,
         )
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise ClusterError(f"Cannot join Ray at {address}: {error}") from None
 
 
-def _ensure_token(path: Path) -> None:
+def token_in(path: Path) -> str:
+    """Made on first use, readable by this user alone."""
     if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, contextlib.suppress(FileExistsError):
             draft.write(secrets.token_hex(32))
             draft.flush()
-            try:
-                os.link(draft.name, path)
-            except FileExistsError:
-                return
+            os.link(draft.name, path)
+    return path.read_text().strip()
 
 
 def _no_proxy() -> str:

@@ -19,11 +19,12 @@ WORDS = (
 )
 TABLES = f"""
 CREATE TABLE memories (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, mark INTEGER, kind INTEGER, at REAL, until REAL, topic INTEGER,
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, gist INTEGER, mark INTEGER, kind INTEGER,
+    at REAL, confirmed REAL, until REAL, topic INTEGER,
     who INTEGER, session INTEGER, previous INTEGER, length INTEGER, traits INTEGER,
     importance REAL, pinned INTEGER, uses INTEGER DEFAULT 0, used REAL, cold TEXT, details TEXT, text TEXT
 );
-CREATE INDEX by_mark ON memories (mark);
+CREATE INDEX by_mark ON memories (gist, mark);
 CREATE INDEX by_time ON memories (at);
 CREATE INDEX by_topic ON memories (topic, at) WHERE topic IS NOT NULL;
 CREATE INDEX by_session ON memories (session) WHERE session != 0;

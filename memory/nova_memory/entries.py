@@ -41,6 +41,13 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _glob(text: str) -> str:
+    from pathspec import GitIgnoreSpec
+
+    GitIgnoreSpec.from_lines([text := text.removeprefix(".") if text.startswith("./") else text])  # or a ValueError
+    return text
+
+
 Name = Annotated[str, BeforeValidator(_text), Field(max_length=1000)]
 Time = Annotated[datetime.datetime, AfterValidator(_aware)]
 
@@ -52,11 +59,17 @@ class Rule(BaseModel):
 
     strength: Literal["prefer", "require", "forbid"] = "prefer"
     agents: tuple[Name, ...] = ()
-    files: tuple[Name, ...] = ()
+    files: tuple[Annotated[Name, AfterValidator(_glob)], ...] = ()
     """Patterns as in a .gitignore."""
     pattern: Annotated[str, AfterValidator(_pattern)] = ""
     """A regular expression by which the rule is checked, with no model."""
     learned: bool = False
+
+    @model_validator(mode="after")
+    def _checkable(self) -> Self:
+        if self.pattern and self.strength == "prefer":
+            raise ValueError("a preference is not checked, so it takes no pattern. Use require or forbid")
+        return self
 
     def binds(self, agent: str) -> bool:
         return not self.agents or agent.casefold() in map(str.casefold, self.agents)

@@ -107,14 +107,21 @@ def scrub(shelf: Shelf) -> None:
     """Leave no byte of what was deleted: in the keyword index, the archive, free pages or the write-ahead log."""
     if not (deletions := shelf.one("SELECT scrubbing FROM state")):
         return
+    damaged = []
     with shelf.writing():
         shelf.execute("INSERT INTO words (words) VALUES ('optimize')")
         for path in shelf.folder.glob("cold-*"):
             if not (kept := shelf.column("SELECT n FROM memories WHERE cold=?", path.name)):
                 path.unlink(missing_ok=True)
-            elif len(kept) < len(list(cold.read(path, [], None))):
-                cold.write(path, list(cold.read(path, ["text", "code"], kept)))
+                continue
+            try:
+                if len(kept) < len(list(cold.read(path, [], None))):
+                    cold.write(path, list(cold.read(path, ["text", "code"], kept)))
+            except MemoryStoreError:
+                damaged.append(path)
     shelf.execute("VACUUM")
     if shelf.one("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise MemoryStoreError(f"Another program is reading {shelf.folder}. Close it, and open the store again.")
     shelf.execute("UPDATE state SET scrubbing=0 WHERE scrubbing=?", [deletions])
+    if damaged:
+        raise MemoryStoreError(f"Forgotten, but {damaged[0]} is damaged and could not be checked for a copy.")

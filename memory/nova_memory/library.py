@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 RETRY_SECONDS = 300
 HOT_QUERIES = 256
-MAX_OPEN = 64
 
 
 def folder_of(root: Path, scope: str) -> Path:
@@ -41,6 +40,7 @@ class Library:
     def __init__(self, folder: Path, load_embedder: Callable[[], Embedder | None]) -> None:
         """`load_embedder` is called on first need. It raises `MemoryStoreError` while the model cannot be had."""
         self.folder, self._load_embedder = folder, load_embedder
+        self.most_open = 64
         self.notice = ""
         """Why recall goes by keywords alone, if it does."""
         self._embedder: Embedder | None = None
@@ -69,10 +69,14 @@ class Library:
 
     def shelf(self, scope: str) -> Shelf:
         if not (shelf := self._shelves.pop(scope, None)):
-            if len(self._shelves) >= MAX_OPEN:
+            if len(self._shelves) >= self.most_open:
                 self._close(next(iter(self._shelves)))
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            forgetting.scrub(shelf := Shelf(folder_of(self.folder, scope), scope))
+            shelf = Shelf(folder_of(self.folder, scope), scope)
+            try:
+                forgetting.scrub(shelf)
+            except MemoryStoreError as error:  # which must not keep anyone from the rest
+                logging.getLogger("nova_ray").warning(str(error))
         self._shelves[scope] = shelf
         return shelf
 

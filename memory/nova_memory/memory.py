@@ -15,7 +15,7 @@ from nova_memory.database import AMONG
 from nova_memory.entries import KINDS, Entry, Kind, Moment, checked, storable
 from nova_memory.errors import MemoryStoreError
 from nova_memory.library import Library
-from nova_memory.shelf import Shelf, mark_of
+from nova_memory.shelf import Shelf, gist_of
 
 if TYPE_CHECKING:
     from nova_memory.ranking import Query
@@ -183,12 +183,12 @@ class Memory:
         with self.library.turn():
             return [e for shelf in self._shelves(scopes) for e in shelf.entries(shelf.column(query, name)).values()]
 
-    def known(self, text: str) -> str | None:
-        """The id of a memory that says just this, now or formerly."""
-        mark = mark_of(_entry({"text": text}))
+    def known(self, text: str, *, turns: bool = True, besides: str = "") -> bool:
+        """Whether a memory says just this, now or formerly."""
+        query = "SELECT 1 FROM memories WHERE gist=? AND id != ? AND (? OR kind != ?) LIMIT 1"
         with self.library.turn():
-            found = (shelf.one("SELECT id FROM memories WHERE mark=?", mark) for shelf in self._shelves())
-            return next(filter(None, found), None)
+            args = gist_of(storable(text)), besides, turns, KINDS.index("episodic")
+            return any(shelf.one(query, *args) for shelf in self._shelves())
 
     def pin(self, key: str, pinned: bool = True) -> None:
         """A pinned memory is never archived."""
@@ -308,6 +308,7 @@ class Memory:
     def _shelves(self, scopes: list[str] | None = None) -> list[Shelf]:
         """Those that exist. Reading creates none."""
         names = dict.fromkeys(scopes or [self.scope, *self.pools])
+        self.library.most_open = max(self.library.most_open, len(names) + 1)
         return [self.library.shelf(name) for name in names if self.library.has(name)]
 
 

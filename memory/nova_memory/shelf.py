@@ -7,17 +7,21 @@ from collections.abc import Iterable, Iterator
 
 from nova_memory import cold, words
 from nova_memory.database import AMONG, WORDS, Database
-from nova_memory.entries import KINDS, Entry
+from nova_memory.entries import ID, KINDS, Entry
 
 DETAILS = {"speaker", "session", "subject", "attribute", "entities", "sources", "code", "rule"}
 BATCH = 10_000
 
 
-def mark_of(entry: Entry) -> int:
-    """Two memories with one mark say the same."""
+def gist_of(text: str) -> int:
+    return words.number(words.gist(text))
+
+
+def _mark(entry: Entry) -> int:
+    """Two memories with one gist and one mark say the same."""
     event = (entry.session, entry.at.timestamp()) if entry.kind == "episodic" else ()
     rule = entry.rule and entry.rule.model_dump_json()
-    return words.number(words.gist(entry.text), entry.speaker, event, entry.kind == "working", rule)
+    return words.number(entry.speaker, event, entry.kind == "working", rule)
 
 
 def _topic(entry: Entry) -> int | None:
@@ -28,44 +32,61 @@ def _topic(entry: Entry) -> int | None:
 class Shelf(Database):
     def add(self, entry: Entry) -> str:
         """Within a write. Returns the id of the memory, which may have been there already."""
-        mark, topic, at = mark_of(entry), _topic(entry), entry.at.timestamp()
+        gist, mark, topic, at = gist_of(entry.text), _mark(entry), _topic(entry), entry.at.timestamp()
         if self.one("SELECT 1 FROM memories WHERE id=?", entry.id):
             return entry.id
         if topic is None:
-            twin = self.one("SELECT n FROM memories WHERE mark=? AND until IS NULL", mark)
+            twin = self.one(
+                "SELECT n FROM memories WHERE gist=?1 AND mark=?2 AND until IS NULL "
+                "AND (?3 = '' OR coalesce(json_extract(details, '$.subject'), ?3) = ?3 COLLATE NOCASE)",
+                *(gist, mark, entry.subject),
+            )
         else:  # a fact can come true again, so only the version of that time counts
-            latest = "SELECT n, mark FROM memories WHERE topic=? AND at <= ? ORDER BY at DESC, n DESC LIMIT 1"
-            twin = next((n for n, known in self.rows(latest, topic, at) if known == mark), None)
+            latest = "SELECT n, gist, mark FROM memories WHERE topic=? AND at <= ? ORDER BY at DESC, n DESC LIMIT 1"
+            twin = next((n for n, *known in self.rows(latest, topic, at) if known == [gist, mark]), None)
         if twin:
             return self._merge(twin, entry)
         session = words.number(entry.session) if entry.session else 0
         previous = session and self.one("SELECT max(n) FROM memories WHERE session=? AND session != 0", session)
-        row = {"id": entry.id, "mark": mark, "kind": KINDS.index(entry.kind), "at": at, "topic": topic}
+        row = {"id": entry.id, "gist": gist, "mark": mark, "kind": KINDS.index(entry.kind), "at": at, "topic": topic}
         row |= {"who": words.person(entry.speaker), "session": session, "previous": previous or 0}
         row |= {"length": len(entry.text), "traits": words.traits(entry.text), "importance": entry.importance}
         row |= {"pinned": entry.pinned, "used": time.time(), "details": _details(entry), "text": entry.text}
         insert = f"INSERT INTO memories ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         n = self.execute(insert, [*row.values()]).lastrowid or 0
         self.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (n, words.searchable(entry.text)))
-        is_raw = entry.kind == "episodic" and not any(source.startswith("mem_") for source in entry.sources)
+        is_raw = entry.kind == "episodic" and not _is_drawn(entry)
         self.execute_many("INSERT INTO waiting VALUES (?, ?)", [("embed", n), *[("extract", n)] * is_raw])
         self._link(n, entry)
         if topic is not None:
             self.order_versions(topic, at)
+            self._reinstate(topic, at)
         return entry.id
+
+    def _reinstate(self, topic: int, at: float) -> None:
+        """A fact that was said again after this time holds again from then."""
+        for n, again in self.rows(
+            "SELECT n, confirmed FROM memories WHERE topic=?1 AND at <= ?2 AND confirmed > ?2", topic, at
+        ):
+            self.rows("UPDATE memories SET confirmed=NULL WHERE n=?", n)
+            old = self.entries([n])[n]
+            self.add(Entry.model_validate(old.model_dump(exclude={"id"}) | {"at": again, "sources": [old.id]}))
 
     def _merge(self, n: int, new: Entry) -> str:
         self.thaw([n])
         old = self.entries([n])[n]
-        old.sources = list(dict.fromkeys(old.sources + new.sources))
+        # What was also stated in its own right must not go when a turn that says it is forgotten.
+        stands_alone = not (_is_drawn(old) and _is_drawn(new))
+        old.sources = [s for s in dict.fromkeys(old.sources + new.sources) if not (stands_alone and ID.fullmatch(s))]
+        self.rows("DELETE FROM links WHERE n=? AND kind='source'", n)
         old.entities = list(dict.fromkeys(old.entities + new.entities))
         old.code |= new.code
         self.execute(
-            "UPDATE memories SET details=?, importance=max(importance, ?), pinned=max(pinned, ?), uses=uses+1, used=? "
-            "WHERE n=?",
-            (_details(old), new.importance, new.pinned, time.time(), n),
+            "UPDATE memories SET details=?, importance=max(importance, ?), pinned=max(pinned, ?), uses=uses+1, used=?, "
+            "confirmed=max(coalesce(confirmed, at), ?) WHERE n=?",
+            (_details(old), new.importance, new.pinned, time.time(), new.at.timestamp(), n),
         )
-        self._link(n, new)
+        self._link(n, new.model_copy(update={"sources": old.sources}))
         self.changed("revision")
         return old.id
 
@@ -134,6 +155,10 @@ class Shelf(Database):
         self.execute(WORDS)
         rows = ((n, words.searchable(entry.text)) for n, entry in self.each(self.column("SELECT n FROM memories")))
         self.execute_many("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
+
+
+def _is_drawn(entry: Entry) -> bool:
+    return any(map(ID.fullmatch, entry.sources))
 
 
 def _details(entry: Entry) -> str:

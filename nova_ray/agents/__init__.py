@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import UsageError
 from nova_actors.memory import tools
+from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.types import explain
 from nova_ray.settings import find_project, read_toml
 
@@ -46,6 +47,15 @@ def agent_named(agents: dict[str, Agent], name: str) -> Agent:
             f"There is no agent {name!r}. Use one of {', '.join(agents)}, or add .nova/agents/{name}.toml."
         )
     return agents[name.upper()]
+
+
+def usual_actors(project: Path, model: ModelSpec, attempts: int | None = None) -> dict[str, int]:
+    """Those that most builds need, with their levels."""
+    from nova_actors.agents.swarm import actor_names
+
+    lead, (worker, *_) = load_team(project, DEFAULT_LEAD)
+    names = actor_names(worker, min(attempts or model.concurrency, model.concurrency))
+    return {lead.name: lead.level} | dict.fromkeys(names, worker.level)
 
 
 def load_team(project: Path, lead: str) -> tuple[Agent, list[Agent]]:

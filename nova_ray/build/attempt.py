@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 
 from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import BadOutput, ReplyCut
-from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
 from nova_memory.entries import Entry
 from nova_ray.build.behaviour import Behaviour, observe
@@ -25,6 +24,7 @@ from nova_ray.build.verifier import Verifier, failures_of
 from nova_ray.codemap import places
 
 MAX_TURNS = 30
+KEPT_TREES = 4  # a server has several builds going
 REFUSAL = re.compile(r"(?s)[\s*]*(BLOCKED|DECLINE)[\s*]*:[\s*]*(.*)")
 
 _trees: dict[str, Tree] = {}
@@ -36,7 +36,8 @@ async def open_tree(context: Context, digest: str, changes: Mapping[str, bytes |
     async with _loading[asyncio.get_running_loop()]:
         if digest not in _trees:
             tree = Tree.open(await context.load(digest))
-            _trees.clear()
+            for oldest in list(_trees)[: 1 - KEPT_TREES]:
+                del _trees[oldest]
             _trees[digest] = tree
         return Tree(_trees[digest].archive, changes or {})
 
@@ -85,14 +86,14 @@ class Assignment:
             await context.note(attempt.name, facts | more)
 
         model = await context.choose_model()
-        pace = Pace(context, attempt.swarm, self.calls, ModelSpec.parse(model).small)
+        pace = Pace(context, attempt.swarm, self.calls, (await context.spec_of(model)).small)
         if not await pace.may_start():
             return None
         start = tree = await open_tree(context, self.verifier.suite.archive, self.changes)
         failures, best, feedback, summary = self.failures, list[Candidate](), "", ""
         pitfalls = []
         for round_number in range(1, self.rounds + 1):
-            allowance = Allowance.fit(ModelSpec.parse(model), self.window, self.budget)
+            allowance = Allowance.fit(await context.spec_of(model), self.window, self.budget)
             await tell(f"repairing ({summary})" if summary else "writing")
             leads, distance = Leads(tree, self.verifier.guard, self.request, failures), None
             try:

@@ -22,11 +22,14 @@ def check_branches(project: Project) -> None:
         raise UsageError("A branch named 'nova' keeps git from creating 'nova/...'. Rename it: git branch -m nova NAME")
 
 
+def name_for(request: str, run_id: str) -> str:
+    words = textwrap.shorten(" ".join(re.findall(r"[a-z0-9]+", request.lower())), 40, placeholder="").split()
+    return "nova/" + "-".join([*words, run_id.replace(".", "-")])
+
+
 def ship(project: Project, snapshot: Snapshot, changed: Tree, request: str, run_id: str) -> str:
     """Commit the change, above a commit of any uncommitted work. Safe to repeat."""
-    words = textwrap.shorten(" ".join(re.findall(r"[a-z0-9]+", request.lower())), 40, placeholder="").split()
-    branch = "nova/" + "-".join([*words, run_id.replace(".", "-")])
-    parent = snapshot.head
+    branch, parent = name_for(request, run_id), snapshot.head
     if snapshot.uncommitted:
         work = _write_tree(project, parent, Tree(changed.archive), snapshot.uncommitted, snapshot.links)
         if not parent or work != resolve(project.root, f"{parent}^{{tree}}"):

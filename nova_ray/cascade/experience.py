@@ -15,6 +15,7 @@ from nova_ray.cascade.state import Build
 from nova_ray.codemap import places
 
 MAX_LESSONS = 3
+LEAST_TERMS = 3  # a shorter remark with a yes is "looks good"
 SAID, CONFIRMED = 0.4, 0.8  # the importance of a remark at a gate, and of one whose outcome was then approved
 
 
@@ -45,7 +46,7 @@ async def learn_findings(context: Context, build: Build, findings: list[str]) ->
 
 
 async def learn_outcome(context: Context, build: Build) -> None:
-    code, request = await _changed(context, build), shorten(build.brief, 1000)
+    code, request = await _changed(context, build), shorten(build.request, 1000)
     if build.branch and build.winner:
         ending = f"The verified change to {', '.join(code)} is on the branch {build.branch}."
         if build.plan.evidence == "fixed_tests":

@@ -2,11 +2,13 @@
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from nova_actors.errors import JournalDamaged, UsageError
 from nova_actors.journal.store import Store
+from nova_ray.agents import load_agents
 from nova_ray.report import WORKFLOW, report
 
 RUNS_SEARCHED, BUILDS_READ = 200, 30
@@ -66,3 +68,9 @@ def learn(store: Store, project: Path) -> Lessons:
             if (read := read + 1) == BUILDS_READ:
                 break
     return lessons
+
+
+def roll(project: Path) -> list[dict[str, Any]]:
+    """The project's agents as plain data, each with the record of its attempts."""
+    records = learn(Store(), project).model_dump()["agents"]
+    return [agent.model_dump() | {"record": records.get(name)} for name, agent in load_agents(project).items()]

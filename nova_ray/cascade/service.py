@@ -1,5 +1,7 @@
 """Prepares builds and applies their results, for the commands."""
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,9 @@ from nova_actors.journal.journal import is_owned
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import Values
 from nova_actors.models.calls import TEMPLATE_TOKENS
-from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow import types
-from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.types import adapter
-from nova_ray.agents import DEFAULT_LEAD, load_team
+from nova_ray.agents import DEFAULT_LEAD, load_team, usual_actors
 from nova_ray.build import branch
 from nova_ray.build.command import find_command, named_program, parse_command
 from nova_ray.build.git import Project
@@ -24,7 +24,7 @@ from nova_ray.cascade.hooks import load_hooks
 from nova_ray.cascade.lessons import learn
 from nova_ray.cascade.state import Build
 from nova_ray.report import WORKFLOW
-from nova_ray.service import Launch
+from nova_ray.service.launch import Flags, Launch, ours
 from nova_ray.settings import Settings, read_toml
 from nova_sandbox.environment import find_environment, with_node
 
@@ -49,7 +49,7 @@ def new_build(request: str, project: Project, settings: Settings, typed: dict[st
     }
     if settings.setup:
         options |= {"setup": settings.setup, "setup_approved": "setup" not in own}
-    else:
+    elif not settings.address:  # a sandbox node cannot see this machine's environment, and uses its own
         environment = find_environment(project.folder, named_program(test))
         options["environment"] = with_node(environment, project.folder) if job.program == "shell" else environment
     if settings.hooks:
@@ -91,35 +91,34 @@ def _checked(text: str, if_empty: str) -> str:
     return text
 
 
-def launch_of(build: Build) -> Launch:
-    def flow() -> Workflow[Build]:
-        from nova_ray.cascade.workflow import flow
-
-        return flow
-
-    def actors(model: ModelSpec) -> list[str]:
-        from nova_actors.agents.swarm import actor_names
-
-        lead, workers = load_team(build.project.folder, DEFAULT_LEAD)
-        return [lead.name, *actor_names(workers[0], min(build.attempts or model.concurrency, model.concurrency))]
-
-    return Launch(flow, build, build.project.folder, actors, needs_sandbox=True)
+def launch_of(build: Build, settings: Settings, flags: Flags) -> Launch:
+    actors = functools.partial(usual_actors, build.project.folder, attempts=build.attempts)
+    return Launch(lambda: ours(WORKFLOW), build, build.project.folder, settings, flags, actors, needs_sandbox=True)
 
 
 def apply(run_id: str) -> tuple[Path, list[str]]:
-    store = Store()
     build = stored_build(run_id)
     if not (build.winner and build.branch):
         raise UsageError(f"Run {run_id} has no verified change to apply. See `nova show {run_id}`.")
-    changed = Tree(Tree.open(store.blobs.get(build.snapshot.archive)).archive, build.winner.changes)
-    if not build.project.folder.is_dir():
-        raise UsageError(f"{build.project.folder} is gone. The change is on its branch, {build.branch}.")
+    return apply_change(build.project, tree_of(build), build.branch, _earlier_versions(build))
+
+
+def tree_of(build: Build) -> Tree:
+    """The snapshot with the last change that was verified."""
+    return Tree(
+        Tree.open(Store().blobs.get(build.snapshot.archive)).archive, build.winner.changes if build.winner else {}
+    )
+
+
+def apply_change(
+    project: Project, changed: Tree, name: str, earlier: Sequence[dict[str, bytes | None]] = ()
+) -> tuple[Path, list[str]]:
+    if not project.folder.is_dir():
+        raise UsageError(f"{project.folder} is gone. The change is on its branch, {name}.")
     try:
-        return build.project.folder, branch.apply(build.project, changed, _earlier_versions(build))
+        return project.folder, branch.apply(project, changed, earlier)
     except branch.Conflict as conflict:
-        raise branch.Conflict(
-            f"{conflict} To merge by hand, commit your work and run: git merge {build.branch}"
-        ) from None
+        raise branch.Conflict(f"{conflict} To merge by hand, commit your work and run: git merge {name}") from None
 
 
 def _earlier_versions(build: Build) -> list[dict[str, bytes | None]]:

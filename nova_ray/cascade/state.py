@@ -47,6 +47,8 @@ class Build(BaseModel):
     hooks: str | None = None
     lessons: Lessons = Lessons()
     revises: str | None = None
+    submitted: bool = False
+    """Whether the repository is on another machine, which took the snapshot and will make the branch."""
 
     snapshot: Snapshot = Snapshot(head=None)
     rules: list[Entry] = []

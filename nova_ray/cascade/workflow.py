@@ -9,6 +9,7 @@ from nova_actors.errors import BadOutput, Rejected
 from nova_actors.memory.briefing import line
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
+from nova_memory import words
 from nova_ray.build import branch
 from nova_ray.build.baseline import choose_targets
 from nova_ray.build.selection import Candidate
@@ -77,7 +78,8 @@ async def objection_to(context: Context, question: str, details: str, confirms: 
             raise
         await experience.learn_taste(context, [rejection.comment], experience.SAID)
         return rejection.comment
-    await experience.learn_taste(context, [remark, *confirms], experience.CONFIRMED)
+    telling = [remark] * (len(words.terms(remark)) >= experience.LEAST_TERMS)
+    await experience.learn_taste(context, [*telling, *confirms], experience.CONFIRMED)
     return ""
 
 
@@ -89,7 +91,7 @@ async def snapshot(build: Build, context: Context) -> Update:
         return taken
 
     rules = context.use_memory(experience.prepare, str(build.project.folder))
-    if build.revises:
+    if build.revises or build.submitted:
         await experience.learn_taste(context, build.guidance[-1:], experience.SAID)
         return {"rules": await rules}
     return dict(zip(("snapshot", "rules"), await together(context.effect("snapshot", take), rules), strict=True))
@@ -222,7 +224,7 @@ async def review(build: Build, context: Context) -> Update:
     if build.reviewed or not (is_evidence or build.planned) or await is_small(context):  # a small model is no judge
         return {}
     findings = await read_change(context, build)
-    await experience.learn_findings(context, build, findings or [])
+    await experience.learn_findings(context, build, [finding for finding in findings or [] if BREACH not in finding])
     breaks_rules = any(BREACH in finding for finding in findings or [])
     if findings and may_loop(build, "review"):
         return {
@@ -296,6 +298,8 @@ async def ship(build: Build, context: Context) -> Update:
     for question, details in asked.items():
         if said := await objection_to(context, question, details, remarks * (question == list(asked)[-1])):
             return {"objections": [said], "guidance": [said], "findings": [], "loops": {}}
+    if build.submitted:
+        return {"branch": branch.name_for(build.request, context.run_id)}
     commit = functools.partial(branch.ship, build.project, build.snapshot, changed, build.request, context.run_id)
     return {"branch": await context.effect("branch", commit)}
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, flows, memory, project, runs, sandbox, taste, team, vm
+from nova_ray.cli import build, cluster, flows, memory, project, runs, sandbox, servers, taste, team, vm
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -18,7 +18,8 @@ COMMANDS = (
     *(build.build, build.revise, build.demo, build.apply, team.agents, team.debate),
     *(flows.run, flows.graph, flows.schema),
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
-    *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune),
+    *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune, runs.archive, runs.restore),
+    *(cluster.up, cluster.down, cluster.node, cluster.submit, servers.serve, servers.watch, servers.mcp, servers.acp),
     *(project.cost, project.init, project.doctor),
 )
 for command in COMMANDS:

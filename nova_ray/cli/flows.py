@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
+from nova_ray.cli import start, submitted
+from nova_ray.cli.output import Address, AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
 
 if TYPE_CHECKING:
     from nova_actors.history.runs import Runs
@@ -20,6 +21,7 @@ Which = Annotated[str | None, typer.Option("--workflow", metavar="NAME", help="W
 Edits = Annotated[
     list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help="A state field. VALUE is text or JSON.")
 ]
+Given = Annotated[str | None, typer.Option("--input", metavar="JSON", help="The state, or a file of it.")]
 Gate = Annotated[str | None, typer.Option(metavar="ID", help="Which gate, if several are waiting.")]
 Comment = Annotated[str, typer.Option(metavar="TEXT", help="A remark that the workflow can read.")]
 NoRun = Annotated[bool, typer.Option("--no-run", help="Only record it. `nova resume` then carries on.")]
@@ -29,30 +31,28 @@ STEP = "A step's number, id or name. The run picks up just before it."
 def run(
     file: File,
     edits: Edits = None,
-    given: Annotated[str | None, typer.Option("--input", metavar="JSON", help="The state, or a file of it.")] = None,
+    given: Given = None,
     run_id: Annotated[str | None, typer.Option(metavar="ID", help="Names the run. The same id resumes it.")] = None,
     which: Which = None,
     model: Model = None,
     budget: Budget = None,
     max_cost: MaxCost = None,
+    address: Address = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a workflow file."""
     with clear_errors(as_json):
-        from nova_actors.journal.store import new_run_id
-        from nova_ray import service
-        from nova_ray.cli.follow import follow
-        from nova_ray.flowfile.loader import load_workflow
         from nova_ray.settings import find_project
 
-        with contextlib.redirect_stdout(sys.stderr):
-            flow = load_workflow(file, which)
-        fields = flow.state.model_fields
-        state = _read_input(given) | _parse_edits(edits, {name for name in fields if fields[name].annotation is str})
-        if unknown := state.keys() - fields.keys():
-            raise UsageError(f"The state has no field {min(unknown)!r}. It has {', '.join(fields) or 'none'}.")
-        name, launch = run_id or new_run_id(), service.Launch(lambda: flow, state, find_project())
-        follow(name, lambda view: service.drive(name, launch, service.Flags(model, budget, max_cost), view), as_json)
+        order = workflow_order(find_project(), file.expanduser().absolute(), which, given, edits)
+        start.start(order | {"model": model, "budget": budget, "max_cost": max_cost}, as_json, run_id, address=address)
+
+
+def workflow_order(
+    project: Path, file: Path, which: str | None, given: str | None, edits: list[str] | None
+) -> dict[str, Any]:
+    order = {"kind": "workflow", "project": str(project), "file": str(file), "workflow": which}
+    return order | {"input": _read_input(given), "typed": _parse_edits(edits)}
 
 
 def graph(file: File, which: Which = None) -> None:
@@ -73,14 +73,19 @@ def schema() -> None:
 
 
 def resume(
-    run: RunName, budget: Budget = None, max_cost: MaxCost = None, model: Model = None, as_json: AsJson = False
+    run: RunName,
+    budget: Budget = None,
+    max_cost: MaxCost = None,
+    model: Model = None,
+    address: Address = None,
+    as_json: AsJson = False,
 ) -> None:
     """Continue a run that stopped. No finished step or call is repeated."""
     with clear_errors(as_json):
-        from nova_ray.cli.follow import resume_and_follow
-        from nova_ray.service import Flags
-
-        resume_and_follow(_find(run)[1], as_json, Flags(model, budget, max_cost))
+        flags: dict[str, Any] = {"model": model, "budget": budget, "max_cost": max_cost}
+        if run_id := submitted.find(run):
+            submitted.carry_on(run_id, as_json, flags)
+        start.resume(_find(run)[1], as_json, address, **flags)
 
 
 def approve(
@@ -92,25 +97,32 @@ def approve(
     as_json: AsJson = False,
 ) -> None:
     """Say yes at a gate, and carry the run on."""
-    with clear_errors(as_json):
-        runs, run_id = _find(run)
-        runs.approve(run_id, value, comment=comment, gate=gate)
-        _carry_on(run_id, "Approved.", no_run, as_json)
+    _answer(run, {"approved": True, "value": value, "comment": comment, "gate": gate}, no_run, as_json)
 
 
 def reject(
     run: RunName, comment: Comment = "", gate: Gate = None, no_run: NoRun = False, as_json: AsJson = False
 ) -> None:
     """Say no at a gate. Unless the workflow handles that, the run ends."""
+    _answer(run, {"approved": False, "comment": comment, "gate": gate}, no_run, as_json)
+
+
+def _answer(run: str, answer: dict[str, Any], no_run: bool, as_json: bool) -> None:
     with clear_errors(as_json):
+        if run_id := submitted.find(run):
+            if no_run:
+                raise UsageError("A run on a cluster goes on with its answer. Leave out --no-run.")
+            submitted.carry_on(run_id, as_json, answer=answer)
         runs, run_id = _find(run)
-        runs.reject(run_id, comment, gate=gate)
-        _carry_on(run_id, "Rejected.", no_run, as_json)
+        runs.answer(run_id, **answer)
+        _carry_on(run_id, "Approved." if answer["approved"] else "Rejected.", no_run, as_json)
 
 
 def cancel(run: RunName, as_json: AsJson = False) -> None:
     """End a run, whichever process is running it."""
     with clear_errors(as_json):
+        if run_id := submitted.find(run):
+            submitted.carry_on(run_id, as_json, cancel=True)
         runs, run_id = _find(run)
         runs.cancel(run_id)
         _carry_on(run_id, f"Run {run_id} is cancelled.", True, as_json)
@@ -158,11 +170,11 @@ def rewind(
 def replay(run: RunName, as_json: AsJson = False) -> None:
     """Run the steps again against the journal, and report the first difference."""
     with clear_errors(as_json):
-        from nova_ray import service
+        from nova_ray.service import driver
 
         run_id = _find(run)[1]
         with contextlib.redirect_stdout(sys.stderr):
-            found = service.replay(run_id)
+            found = driver.replay(run_id)
         if as_json:
             print_json({"run_id": run_id, **dataclasses.asdict(found)})
         else:
@@ -183,9 +195,7 @@ def _carry_on(run_id: str, done: str, stop_here: bool, as_json: bool) -> NoRetur
 
     say(done, err=as_json or not stop_here)
     if not stop_here:
-        from nova_ray.cli.follow import resume_and_follow
-
-        resume_and_follow(run_id, as_json)
+        start.resume(run_id, as_json)
     if as_json:
         print_json(report(run_id, Store().inspect(run_id)))
     sys.exit(0)
@@ -208,17 +218,13 @@ def _read_input(given: str | None) -> dict[str, Any]:
 
 
 def _edits_at(runs: "Runs", run_id: str, step: str, edits: list[str] | None) -> dict[str, Any]:
+    from nova_ray.flowfile.loader import typed_values
+
     state = runs.state(run_id, step) if edits else {}
-    return _parse_edits(edits, {name for name, value in state.items() if isinstance(value, str)})
+    return typed_values(_parse_edits(edits), {name for name, value in state.items() if isinstance(value, str)})
 
 
-def _parse_edits(edits: list[str] | None, text_fields: set[str]) -> dict[str, Any]:
-    parsed: dict[str, Any] = {}
-    for edit in edits or []:
-        name, equals, parsed[name] = edit.partition("=")
-        if not equals:
-            raise UsageError(f"--set {edit} lacks a value. Write --set {edit}=VALUE.")
-        if name not in text_fields:  # so that zip=01234 and title=true stay text
-            with contextlib.suppress(ValueError, RecursionError):
-                parsed[name] = json.loads(parsed[name])
-    return parsed
+def _parse_edits(edits: list[str] | None) -> dict[str, str]:
+    if bare := [edit for edit in edits or [] if "=" not in edit]:
+        raise UsageError(f"--set {bare[0]} lacks a value. Write --set {bare[0]}=VALUE.")
+    return dict(edit.split("=", 1) for edit in edits or [])

@@ -1,6 +1,7 @@
 """Commands about memory. Only `consolidate` starts Ray."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,8 +37,8 @@ def opened(
 
         folder = find_project()
         scope = memories.scope_named(folder, pool=pool or ("project" if project else None), agent=agent)
-        with memories.opened(folder, scope) as memory:
-            yield memory, folder
+        with memories.open_store() as memory:
+            yield memories.seen_from(memory, folder, scope), folder
 
 
 def report(as_json: bool, document: Any, text: str) -> None:
@@ -228,14 +229,12 @@ def consolidate(
     with opened(as_json) as (memory, folder):
         from nova_ray import memories
         from nova_ray.cli.live import LiveView
-        from nova_ray.service import Flags
+        from nova_ray.service.driver import drive
+        from nova_ray.service.launch import Flags
 
         with contextlib.redirect_stdout(sys.stderr), LiveView(False) as view:
-            done = memories.extract(
-                memory, folder, Flags(model, budget or memories.CONSOLIDATION_TOKENS, max_cost), view
-            )
-        tidied = [scope.tidy(archive_after) for scope in memories.each_scope(memory)]
-        done |= {name: sum(each[name] for each in tidied) for name in ("archived", "summaries")}
+            flags = Flags(model, budget or memories.CONSOLIDATION_TOKENS, max_cost)
+            done = memories.consolidate(memory, folder, flags, functools.partial(drive, watcher=view), archive_after)
         text = "Read {read:,} turns and learned {learned:,} things. Archived {archived:,}.".format(**done)
         text += f" Tokens: {sum(done['tokens'].values()):,}."
         text += f" The model gave no usable answer for {done['skipped']:,} turns." * bool(done["skipped"])

@@ -18,6 +18,7 @@ Model = Annotated[str | None, typer.Option(metavar="SPEC", help="local, ollama:N
 Budget = Annotated[int | None, typer.Option(metavar="TOKENS", min=1, help="The most that the whole run may spend.")]
 Tier = Annotated[str | None, typer.Option("--tier", metavar="TIER", help="auto, wasi, process, gvisor or vm.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The same, in US dollars.")]
+Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, from one of its nodes.")]
 
 BAD_INPUT = (UsageError, MemoryStoreError, OSError)
 EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
@@ -43,6 +44,10 @@ def pretty(value: Any, most: int = 60) -> str:
     lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
     shown = [line if len(line) <= 2000 else f"{line[:2000]}..." for line in lines[:most]]
     return "\n".join(shown + [f"... and {len(lines) - most:,} more lines; see --json"] * (len(lines) > most))
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def print_json(document: Any) -> None:

@@ -1,19 +1,24 @@
 """Commands that read the journal. They start no Ray."""
 
+import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nova_actors.errors import NovaError, UsageError
+from nova_actors.errors import UsageError
 from nova_ray.cli.output import AsJson, RunName, clear_errors, one_line, pretty, print_json, say
-from nova_ray.report import report
+from nova_ray.report import LISTED, listed, report
+from nova_ray.service import receipts
+
+OlderThan = Annotated[
+    float | None, typer.Option(metavar="DAYS", min=0, help="All finished runs that ended this long ago.")
+]
 
 if TYPE_CHECKING:
+    from nova_actors.history.runs import Runs
     from nova_actors.journal.store import Store
-
-LISTED = ("run_id", "workflow", "status", "evidence", "branch", "tokens", "started", "seconds", "request")
 
 
 def runs(
@@ -25,15 +30,10 @@ def runs(
     with clear_errors(as_json):
         store = open_store()
         known = store.run_ids()
-        rows: list[dict[str, Any]] = []
-        for run_id in known[:limit]:
-            try:
-                document = report(run_id, store.inspect(run_id))
-            except NovaError as error:
-                document = {"run_id": run_id, "status": "damaged", "request": str(error)}
-            if document.get("revises"):
-                document["request"] = f"Revises {document['revises']}: {document['guidance'][-1]}"
-            rows.append({key: document.get(key) for key in LISTED})
+        rows = [listed(store, run_id) for run_id in known[:limit]]
+        for run_id in receipts.ids()[:limit]:
+            heard = receipts.last_report(run_id) or {"run_id": run_id, "status": "submitted", "workflow": ""}
+            rows.append({key: heard.get(key) for key in LISTED})
         if as_json:
             return print_json(rows)
         if not rows:
@@ -63,6 +63,11 @@ def show(
 
     with clear_errors(as_json):
         store = open_store()
+        if elsewhere := receipts.find(run):
+            if at or steps or not (heard := receipts.last_report(elsewhere)):
+                raise UsageError(f"The journal of {elsewhere} is on its cluster. To follow it: nova watch {elsewhere}")
+            (print_json if as_json else print_report)(heard)
+            return
         run_id = store.find(run)
         if at is not None:
             _show_step(store, run_id, at, as_json)
@@ -139,23 +144,59 @@ def export(run: RunName, out: Annotated[Path, typer.Argument(metavar="FILE.parqu
         say(f"Wrote {out}.")
 
 
+def archive(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Finished runs.")] = None,
+    to: Annotated[str, typer.Option(metavar="PLACE", help="A folder, or a URI such as s3://bucket/runs.")] = "",
+    older_than: OlderThan = None,
+    then_prune: Annotated[bool, typer.Option("--prune", help="Then delete them here.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy finished runs elsewhere, each as one file."""
+    from nova_actors.history.runs import Runs
+
+    with clear_errors(as_json):
+        if not to:
+            raise UsageError("Say where, as in --to s3://bucket/runs or --to FOLDER.")
+        runs = Runs()
+        files = {run_id: runs.archive(run_id, to) for run_id in _chosen(runs, names, older_than)}
+        if then_prune:
+            runs.prune(list(files))
+        print_json(files) if as_json else say("\n".join(files.values()) or "No run is that old.")
+
+
+def restore(
+    place: Annotated[str, typer.Argument(metavar="FILE", help="A path or URI.")], as_json: AsJson = False
+) -> None:
+    """Bring back an archived run."""
+    from nova_actors.history.runs import Runs
+
+    with clear_errors(as_json):
+        run_id = Runs().restore(place)
+        print_json({"run_id": run_id}) if as_json else say(f"Restored {run_id}.")
+
+
+def _chosen(runs: "Runs", names: list[str] | None, older_than: float | None) -> list[str]:
+    if not names and older_than is None:
+        raise UsageError("Name the runs, or give --older-than DAYS.")
+    chosen = [runs.store.find(name) for name in names or []]
+    return chosen + ([] if older_than is None else runs.finished(days_ago=older_than))
+
+
 def prune(
     names: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Runs to delete.")] = None,
-    older_than: Annotated[
-        float | None, typer.Option(metavar="DAYS", min=0, help="Delete the finished runs that ended this long ago.")
-    ] = None,
+    older_than: OlderThan = None,
     as_json: AsJson = False,
 ) -> None:
     """Delete runs, and the stored values that only they use. Forks stay whole."""
     from nova_actors.history.runs import Runs
 
     with clear_errors(as_json):
-        if not names and older_than is None:
-            raise UsageError("Name the runs to delete, or give --older-than DAYS.")
-        runs = Runs()
-        chosen = [runs.store.find(name) for name in names or []]
-        chosen += [] if older_than is None else runs.finished(days_ago=older_than)
-        freed = runs.prune(chosen)
+        runs, sent = Runs(), {name: run_id for name in names or [] if (run_id := receipts.find(name))}
+        here = [name for name in names or [] if name not in sent]
+        freed = runs.prune(chosen := _chosen(runs, here, older_than) if here or not sent or older_than else [])
+        for run_id in set(sent.values()):  # the cluster keeps its own record
+            shutil.rmtree(receipts.folder(run_id))
+            chosen.append(run_id)
         if as_json:
             print_json({"deleted": chosen, "bytes": freed})
         else:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nova_ray.cli.output import one_line, pretty, say
+from nova_ray.service.narration import label
 
 COLORS = {"verified": "green", "done": "green", "unverified": "red", "failed": "red"}
 DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
@@ -26,7 +27,7 @@ def print_report(report: dict[str, Any]) -> None:
     elif "decision" in report:
         _print_debate(report["decision"] or {})
     else:
-        say(pretty(report["state"]))
+        say(report["answer"] or "" if "answer" in report else pretty(report["state"]))
     _print_list("Memories that its agents used", [f"{note['id']}  {note['text']}" for note in report["memories"]])
     evidence = f" ({report['evidence']})" if report["evidence"] else ""
     say(
@@ -63,12 +64,6 @@ def _top_up(report: dict[str, Any]) -> str:
     if "$" in report["reason"]:
         return f"{resume} --max-cost {2 * report['max_cost']:g}"
     return f"{resume} --budget {max(2 * report['budget'], 20_000)}"
-
-
-def label(attempt: dict[str, Any]) -> str:
-    return (
-        f"{'' if attempt['task'] == 'task' else attempt['task'] + ', '}attempt {attempt['number']}, {attempt['agent']}"
-    )
 
 
 def _print_change(report: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Places in the code, written `path` or `path::symbol`, and fingerprints that change when they do."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -27,9 +28,10 @@ def in_folder(folder: Path) -> Callable[[str], str]:
 
     def fingerprint(place: str) -> str:
         if (path := place.partition("::")[0]) not in known:
-            file = (folder / path).resolve()
-            is_there = file.is_relative_to(folder.resolve()) and file.is_file()
-            known[path] = fingerprints(path, file.read_bytes() if is_there else None)
+            known[path] = {}
+            with contextlib.suppress(OSError, RuntimeError):  # a model may have named anything
+                if (file := (folder / path).resolve()).is_relative_to(folder.resolve()) and file.is_file():
+                    known[path] = fingerprints(path, file.read_bytes())
         return known[path].get(place, "")
 
     return fingerprint

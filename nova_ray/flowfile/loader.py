@@ -1,6 +1,8 @@
 """Finds the workflow in a file."""
 
+import contextlib
 import importlib
+import json
 import sys
 import traceback
 import types
@@ -36,6 +38,15 @@ def load_workflow(path: str | Path, name: str | None = None, module: str | None 
         )
         raise UsageError(f"{path} does not hold exactly one workflow{f' named {name!r}' if name else ''}. {found}.")
     return chosen[0]
+
+
+def typed_values(typed: dict[str, str], text_fields: set[str]) -> dict[str, Any]:
+    """JSON where they can be read so, but zip=01234 and title=true stay text in a field that holds text."""
+    values: dict[str, Any] = dict(typed)
+    for name in typed.keys() - text_fields:
+        with contextlib.suppress(ValueError, RecursionError):
+            values[name] = json.loads(typed[name])
+    return values
 
 
 def _execute(path: Path, module: str | None) -> dict[str, Any]:

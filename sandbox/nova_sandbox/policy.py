@@ -67,11 +67,16 @@ def describe(job: Job, tier: str, mounts: Sequence[str], agent: str) -> dict[str
 
 class Policy:
     def __init__(self) -> None:
-        self.rules = ((BUILT_IN.name, BUILT_IN.read_text()), *read_rules(user_folder()))
-        self._for_machines = (*self.rules, ("vm/policy.rego", FOR_MACHINES.read_text()))
+        self._built_in, self._folder = (BUILT_IN.name, BUILT_IN.read_text()), user_folder()
+        self._for_machines = ("vm/policy.rego", FOR_MACHINES.read_text())
+
+    @property
+    def rules(self) -> Rules:
+        """Read each time, since a server outlives many edits to the user's."""
+        return self._built_in, *(read_rules(self._folder) if self._folder.is_dir() else ())
 
     def denials(self, facts: dict[str, Any], project: Rules = ()) -> list[str]:
-        own = self._for_machines if "vm" in facts else self.rules
+        own = (*self.rules, self._for_machines) if "vm" in facts else self.rules
         return [reason for rules in (own, project) if rules for reason in _compiled(rules).denials(facts)]
 
 

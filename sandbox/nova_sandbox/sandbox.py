@@ -134,6 +134,9 @@ class Sandbox:
                     self._problems[tier] = str(error)
             return self._problems[tier]
 
+    def withhold(self, tier: str, reason: str) -> None:
+        self._problems[tier] = reason
+
     def _start(self, tier: str) -> None:
         if tier == "vm":
             from nova_sandbox.vm.tier import Machines  # its libraries would slow the start of every other tier

@@ -7,10 +7,12 @@ from pydantic import BaseModel
 import nova_ray as nova
 from nova_actors.memory import scopes
 from nova_ray import consolidation
+from nova_ray.build.taste import breaches
+from nova_ray.build.tree import Tree
 from nova_ray.cascade.workflow import flow as build_flow
 from tests.builds import Builds
 from tests.mock_model import Text
-from tests.projects import ACCEPT, CALC, FIX, bytes_under, repository, write
+from tests.projects import ACCEPT, CALC, FIX, archive, bytes_under, repository, write
 
 BREAKS = "```python\ndef add(a, b):\n    return a + b\n\n\ndef double(a):\n    return a\n```"
 MENDS = "```python\ndef double(a):\n    return a * 2\n```"
@@ -67,11 +69,28 @@ def test_rules_reach_the_agents_and_files_that_they_name_and_a_pattern_is_enforc
     assert done["status"] == "verified" and "print" not in done["diff"]
 
 
+@pytest.mark.parametrize(
+    ("changes", "breaks"),
+    [
+        ({"src/a.py": None, "src/b.py": b"print('usage')\n"}, False),
+        ({"src/a.py": b"print(password)\n"}, True),
+        ({"src/b.py": b"key = 'sk-" + b"x" * 30 + b"'\n"}, True),
+        ({"other/src/b.py": b"print(1)\n"}, False),
+    ],
+)
+def test_a_forbidden_pattern_counts_only_where_the_change_adds_it(changes, breaks):
+    start = Tree.open(archive({"src/a.py": "print('usage')\n"}))
+    rule = nova.Entry(text="No", rule=nova.Rule(strength="forbid", pattern=r"print\(|sk-x+", files=["./src/**"]))
+    found = breaches([rule], "MARS", start, Tree(start.archive, changes))
+    assert bool(found) == breaks and "xxxx" not in str(found)
+
+
 def test_a_change_that_the_review_finds_against_a_rule_does_not_ship(builds, memory):
     memory.add("A docstring on each function", rule=nova.Rule(strength="require"))
     against = json.dumps({"findings": [], "accept": True, "broken_rules": [1]})
     done = builds.start(CALC, MARS=[FIX, "DONE"], MERCURY=against)
     assert "1. Required: A docstring on each function" in builds.asked("MERCURY")[0]
+    assert "docstring" not in str(memory.timeline(kinds=["procedural"])[1:])  # or it would outlive the rule
     assert done["branch"] is None and "It breaks a rule of the user's" in done["gates"][0]["details"]
 
 
@@ -143,19 +162,21 @@ def test_consolidation_adds_merges_and_supersedes_and_never_extracts_what_was_re
         return {"turn": turn, "text": text, "kind": "fact", "subject": "Ana", "attribute": attribute}
 
     memory.add("Ana lives in Paris", subject="Ana", attribute="city", at="2020-01-01")
+    memory.add("She is 30. She cycles.", kind="procedural", speaker="Ben")
     tea = memory.add("Ana likes tea", subject="Ana")
     turn = {"speaker": "Ana", "session": "s", "at": "2026-01-01"}
     moved = memory.add("I moved to Berlin, and still drink tea", **turn)
-    memory.add("My notes say this much. Ana lives in Paris.", **turn | {"speaker": "assistant"})
+    memory.add("My notes say this much. Ana lives in Paris. She is 30. She cycles.", **turn | {"speaker": "assistant"})
     found = [finding(1, "Ana lives in Berlin", "city"), finding(1, "Ana likes tea."), finding(9, "Made up")]
     model = server.model(json.dumps({"findings": found}))
     state = consolidation.Consolidation(scopes=[memory.scope])
     for _ in range(2):
         runtime.start(consolidation.flow, state, model=model.spec, project=tmp_path / "repo").result()
     [prompt] = model.prompts
-    assert "(subject: Ana; attribute: city)" in prompt and "Paris" not in prompt.partition("# Turns")[2]
+    assert "(subject: Ana; attribute: city)" in prompt and prompt.endswith("My notes say this much.")
     assert {hit.text for hit in memory.recall("Ana", kinds=["semantic"])} == {"Ana lives in Berlin", "Ana likes tea"}
-    assert memory.get(tea).sources == [moved] and memory.stats()["episodic"] == 2
+    assert memory.stats()["episodic"] == 2
+    assert memory.forget(moved) == 2 and memory.get(tea)  # which was known before that turn
 
 
 def test_the_commands_keep_projects_apart_and_mark_what_is_stale(nova, server, tmp_path):

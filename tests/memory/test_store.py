@@ -279,3 +279,29 @@ def test_one_bad_row_imports_nothing(memory, tmp_path):
     with pytest.raises(nova.MemoryStoreError, match="line 2: importance"):
         memory.import_file(tmp_path / "a.jsonl")
     assert memory.timeline() == []
+
+
+def test_the_same_words_about_two_subjects_or_at_two_times_are_not_lost(memory):
+    assert memory.add("Allergic to nuts", subject="Ana") != memory.add("Allergic to nuts", subject="Ben")
+    for city, at in [("Paris", "2020"), ("Paris", "2025"), ("Oslo", "2023")]:
+        memory.add(f"Lives in {city}", subject="Ana", attribute="city", at=at)
+    assert [texts(memory.recall("lives", k=1, as_of=at)) for at in ("2024", None)] == [
+        ["Lives in Oslo"],
+        ["Lives in Paris"],
+    ]
+
+
+def test_more_pools_than_are_usually_kept_open_can_be_read_at_once(memory):
+    memory.library.most_open = 2
+    keys = [memory.within(name).add(name) for name in "abcd"]
+    assert all(map(memory.within("a", ["b", "c", "d"]).get, keys))
+
+
+def test_a_damaged_archive_keeps_nobody_from_the_rest(memory, tmp_path):
+    keys = memory.add_many(chatter(150))
+    memory.tidy(after_days=0)
+    next(tmp_path.rglob("*.parquet")).write_bytes(b"cut")
+    with pytest.raises(nova.MemoryStoreError, match="could not be checked"):
+        memory.forget(keys[-1])
+    with nova.Memory.open(tmp_path / "store", scope="mars", embedder=None) as again:
+        assert again.recall("item148") and not again.get(keys[-1]) and again.forget_scope() == 149

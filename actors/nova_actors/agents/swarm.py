@@ -2,11 +2,12 @@
 
 import asyncio
 import math
-import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+import ray
 
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.ledger import UNCAPPED
@@ -16,7 +17,7 @@ from nova_actors.workflow.context import Context
 
 T = TypeVar("T")
 
-MAX_ACTORS_PER_AGENT = 8
+MAX_ACTORS_PER_AGENT = 16
 MAX_ATTEMPTS = 10_000
 LEAST_GRACE_SECONDS = 1
 
@@ -55,7 +56,7 @@ class Swarm(Generic[T]):
         # Which attempts finish is a matter of timing, so that is journaled and a second pass follows it.
         mark = scope.key.removeprefix(f"{context.key}:") + "-finished"
         known, numbers = await context.peek(mark)
-        finished = await scope.run_on(self.lead.name, self._lead, numbers if known else None)
+        finished = await scope.run_on(self.lead.name, self.lead.level, self._lead, numbers if known else None)
         if not known:
             await context.keep(mark, numbers := list(finished))
         return [finished[number] for number in numbers if number in finished]
@@ -64,19 +65,21 @@ class Swarm(Generic[T]):
         turns, started = asyncio.Semaphore(self.width), time.monotonic()
         finished: dict[int, T] = {}
         problems: list[BaseException] = []
+        actors = {agent.name: actor_names(agent, self.width) for agent in self.workers}
 
         def stop() -> None:
             for other in set(running) - {asyncio.current_task()}:
                 other.cancel()
 
         async def follow(number: int) -> None:
-            attempt, actor = self._place(number, context.key)
+            attempt, actor = self._place(number, context.key, actors)
             async with turns:
                 try:
                     scope = context.scope(
                         f"attempt-{number}", attempt.agent.attempt_account(attempt.name), sampling=True
                     )
-                    finished[number] = await scope.acting_as(attempt.agent).run_on(actor, self.task, attempt)
+                    scope = scope.acting_as(attempt.agent)
+                    finished[number] = await scope.run_on(actor, attempt.agent.level, self.task, attempt)
                 except UsageError:
                     raise
                 except (ModelError, OverLimit, ActorLost, Halt) as problem:
@@ -107,17 +110,16 @@ class Swarm(Generic[T]):
                     raise problem
         return finished
 
-    def _place(self, number: int, swarm: str) -> tuple[Attempt, str]:
+    def _place(self, number: int, swarm: str, actors: dict[str, list[str]]) -> tuple[Attempt, str]:
         turn, place = divmod(number - 1, len(self.workers))
         agent = self.workers[place]
         approach = agent.approaches[turn % len(agent.approaches)] if agent.approaches else ""
-        actors = actor_names(agent, self.width)
-        return Attempt(number, agent, approach, swarm), actors[turn % len(actors)]
+        return Attempt(number, agent, approach, swarm), actors[agent.name][turn % len(actors[agent.name])]
 
 
 def actor_names(agent: Agent, width: int) -> list[str]:
     """An actor costs half a second and serves many attempts at once, so there are few of them."""
-    count = min(width, os.cpu_count() or 1, MAX_ACTORS_PER_AGENT)
+    count = min(width, int(ray.cluster_resources().get("CPU", 1)), MAX_ACTORS_PER_AGENT)
     return [f"{agent.name}-{index + 1}" for index in range(count)]
 
 

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from nova_actors.errors import JournalDamaged, UsageError
 from nova_actors.journal.disk import write_whole
-from nova_actors.journal.records import TAG, Json, to_json
+from nova_actors.journal.records import TAG, Json, Record, to_json
 from nova_memory.entries import ID
 
 if TYPE_CHECKING:
@@ -78,7 +79,8 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
     with Recorder(store, run_id) as recorder:
         notes = [json.loads(r.data) for r in journal.read(folder) if r.kind == "note" and r.key.startswith("memory ")]
         notes += [note for name, note in recorder.progress.notes.items() if name.startswith("memory ")]  # as in a fork
-        eraser = Eraser(store, ids, {note["text"] for note in notes if note["id"] in ids} - {GONE})
+        texts = {note["text"] for note in notes if note["id"] in ids} - {GONE}
+        eraser = Eraser(store, ids, texts, recorder.progress.settings["input"])
         rewritten: dict[str, str] = {}
         Checkpoints(folder).clear()
         # The notes say what to look for, so the earliest segment goes last.
@@ -87,7 +89,7 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
             for row, record in enumerate(segment.records(0)):
                 if record.kind not in BOOKKEEPING:
                     data = json.loads(record.data)
-                    if (cleaned := eraser.clean(data, everywhere=record.kind == "request")) != data:
+                    if (cleaned := eraser.clean(record, data)) != data:
                         rows[row] = to_json(cleaned)
             segment.erase(rows)
             rewritten |= {str(first + row): hashlib.sha256(data.encode()).hexdigest() for row, data in rows.items()}
@@ -103,24 +105,31 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
 
 
 class Eraser:
-    def __init__(self, store: "Store", ids: set[str], texts: set[str]) -> None:
+    def __init__(self, store: "Store", ids: set[str], texts: set[str], given: dict[str, str]) -> None:
+        """`given` are the marks of the state that the run began with, which no memory was copied into."""
         from nova_actors.journal.values import Values
 
-        self._values, self._ids = Values(store.blobs), ids
+        self._values, self._ids, self._given = Values(store.blobs), ids, given
         self.replaced_blobs: set[str] = set()
         indented = {"\n  ".join(text.splitlines()) for text in texts}  # as in a tool's result
         escaped = {json.dumps(text, ensure_ascii=ascii_only)[1:-1] for text in texts for ascii_only in (True, False)}
-        self._texts = sorted(filter(None, texts | indented | escaped), key=len, reverse=True)
-        # One short word may well be the name of a test or a file too, which the run needs in order to go on.
-        self._distinct = [text for text in self._texts if len(text) >= 20 or " " in text]
+        quoted = sorted(filter(None, texts | indented | escaped), key=len, reverse=True)
+        # One plain word may well be the name of a test or a file too, which the run needs in order to go on.
+        plain = {text for text in quoted if re.fullmatch(r"[A-Za-z_./-]{1,19}|\w{1,3}", text)}
+        distinct = [re.escape(text) for text in quoted if text not in plain]
+        self._in_state = re.compile("|".join(distinct) or "(?!)")
+        self._in_talk = re.compile("|".join([*distinct, *(rf"(?<!\w){re.escape(t)}(?!\w)" for t in plain)]) or "(?!)")
 
-    def clean(self, data: Json, *, everywhere: bool) -> Json:
-        def replace(text: str) -> str:
-            for quoted in self._texts if everywhere else self._distinct:
-                text = text.replace(quoted, GONE)
-            return text
+    def clean(self, record: Record, data: Json) -> Json:
+        from nova_actors.journal.values import mark
 
-        return self._walk(data, replace)
+        is_talk = re.match("model-|tool ", record.key.rpartition(":")[2])
+        pattern = self._in_talk if is_talk else self._in_state
+        cleaned = self._walk(data, lambda text: pattern.sub(GONE, text))
+        if (record.kind, record.key) == ("enter", "") or record.kind == "restore":
+            old, new = ((side["frames"][""] if "frames" in side else side)["state"] for side in (data, cleaned))
+            new |= {name: self._walk(old[name], str) for name in old if self._given.get(name) == mark(old[name])}
+        return cleaned
 
     def _walk(self, data: Json, replace: Callable[[str], str]) -> Json:
         if isinstance(data, str):

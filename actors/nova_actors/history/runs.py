@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from nova_actors.errors import UsageError
-from nova_actors.history import upkeep
+from nova_actors.history import archive, upkeep
 from nova_actors.history.timeline import Moment, Step, keep_siblings, list_steps, locate
 from nova_actors.journal import journal
 from nova_actors.journal.checkpoints import Checkpoints
+from nova_actors.journal.home import new_run_id
 from nova_actors.journal.progress import FINAL, path_of
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
-from nova_actors.journal.store import CANCEL_REQUEST, Store, new_run_id
+from nova_actors.journal.store import CANCEL_REQUEST, Store
 from nova_actors.journal.values import Unstorable, Values
 from nova_actors.models.spec import run_settings
 
@@ -58,10 +59,10 @@ class Runs:
         return self.store.load(self.store.known(run_id)).open_gates()
 
     def approve(self, run_id: str, value: object = None, *, comment: str = "", gate: str | None = None) -> None:
-        self._answer(run_id, gate, {"approved": True, "comment": comment, "value": value})
+        self.answer(run_id, approved=True, gate=gate, comment=comment, value=value)
 
     def reject(self, run_id: str, comment: str = "", *, gate: str | None = None) -> None:
-        self._answer(run_id, gate, {"approved": False, "comment": comment, "value": None})
+        self.answer(run_id, approved=False, gate=gate, comment=comment)
 
     def cancel(self, run_id: str) -> None:
         """End a run for good, whichever process is running it. It can still be forked or rewound."""
@@ -127,6 +128,13 @@ class Runs:
         """Write the journal as one Parquet file."""
         upkeep.export(self.store, self.store.known(run_id), Path(path))
 
+    def archive(self, run_id: str, location: str) -> str:
+        """Copy a finished run to a folder, or a URI such as s3://bucket/runs. Returns the address of the file."""
+        return archive.archive(self.store, self.store.known(run_id), location)
+
+    def restore(self, location: str) -> str:
+        return archive.restore(self.store, location)
+
     def prune(self, run_ids: list[str]) -> int:
         """Delete these runs, and the stored values that no other run uses. Returns the bytes freed."""
         return upkeep.prune(self.store, [self.store.known(run_id) for run_id in run_ids])
@@ -156,18 +164,21 @@ class Runs:
             frame.state[name] = self._encode(value)
         return moment
 
-    def _answer(self, run_id: str, which: str | None, answer: dict[str, Any]) -> None:
+    def answer(
+        self, run_id: str, *, approved: bool, gate: str | None = None, comment: str = "", value: object = None
+    ) -> None:
         with Recorder(self.store, self.store.known(run_id)) as recorder:
             gates = recorder.progress.open_gates()
             if not gates:
                 raise UsageError(f"Run {run_id} is not waiting at a gate. See `nova show {run_id}`.")
-            chosen = [gate for gate in gates if which in (None, gate["id"], gate["step"])]
+            chosen = [each for each in gates if gate in (None, each["id"], each["step"])]
             if len(chosen) != 1:
-                choices = "; ".join(f"{gate['id']} ({gate['question']})" for gate in gates)
+                choices = "; ".join(f"{each['id']} ({each['question']})" for each in gates)
                 raise UsageError(f"Say which gate, with --gate: {choices}")
-            if answer["approved"]:
-                answer["value"] = _checked(self._encode(answer["value"]), chosen[0])
-            recorder.write("effect", chosen[0]["key"], answer | {"comment": self._encode(answer["comment"])})
+            value = _checked(self._encode(value), chosen[0]) if approved else None
+            recorder.write(
+                "effect", chosen[0]["key"], {"approved": approved, "comment": self._encode(comment), "value": value}
+            )
 
     def _encode(self, value: object) -> Json:
         try:

@@ -48,18 +48,23 @@ def prune(store: Store, run_ids: list[str]) -> int:
     return freed + drop_unused_blobs(store)
 
 
+def blobs_of(store: Store, run_id: str) -> set[str]:
+    """Every hash that the run holds. Not all of them name a stored value."""
+    used: set[str] = set()
+    for record in journal.read(store.folder(run_id)):
+        used.update(DIGEST.findall(record.data))
+        for digest in NESTED.findall(record.data):
+            used.update(DIGEST.findall(store.blobs.get(digest).decode()))
+    return used
+
+
 def drop_unused_blobs(store: Store, however_new: Collection[str] = ()) -> int:
     used: set[str] = set()
     cutoff = time.time_ns()
     for run_id in store.run_ids():
-        folder = store.folder(run_id)
-        owned = journal.is_owned(folder)
-        for record in journal.read(folder):
-            if owned:  # it may have stored a value whose record is still to come
-                cutoff = min(cutoff, (record.time - 1_000_000) * 1000)
-            used.update(DIGEST.findall(record.data))
-            for digest in NESTED.findall(record.data):
-                used.update(DIGEST.findall(store.blobs.get(digest).decode()))
+        if journal.is_owned(store.folder(run_id)):  # it may have stored a value whose record is still to come
+            cutoff = min(cutoff, (store.load(run_id).started - 1_000_000) * 1000)
+        used |= blobs_of(store, run_id)
     freed = 0
     for path in store.blobs.folder.glob("*"):
         with contextlib.suppress(FileNotFoundError):

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from nova_actors.journal.records import ORIGIN, Json, Record, link, to_json
 from nova_actors.journal.segment import Segment, SegmentWriter, packed, repack, segment_path
 
 SEGMENT_BYTES = 1024 * 1024
+PAGE_RECORDS = 10_000
 
 
 def segments(folder: Path) -> Iterator[tuple[int, Segment]]:
@@ -27,6 +29,10 @@ def segments(folder: Path) -> Iterator[tuple[int, Segment]]:
 
 def read(folder: Path, start: int = 0) -> Iterator[Record]:
     return read_on(segments(folder), start)
+
+
+def page(folder: Path, start: int) -> list[Record]:
+    return list(itertools.islice(read(folder, start), PAGE_RECORDS))
 
 
 def read_on(found: Iterable[tuple[int, Segment]], start: int) -> Iterator[Record]:

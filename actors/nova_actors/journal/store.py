@@ -13,7 +13,7 @@ from nova_actors.journal import journal
 from nova_actors.journal.blobs import Blobs
 from nova_actors.journal.checkpoints import Checkpoints
 from nova_actors.journal.disk import sync, sync_folder
-from nova_actors.journal.home import home_folder
+from nova_actors.journal.home import home_folder, new_run_id
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Json, Record
 from nova_actors.journal.segment import segment_path
@@ -21,10 +21,6 @@ from nova_actors.journal.workspace import Files, Workspace
 
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 CANCEL_REQUEST = "cancel"  # a file in a run's folder, by which any process asks its owner to cancel it
-
-
-def new_run_id() -> str:
-    return os.urandom(4).hex()
 
 
 class Store:

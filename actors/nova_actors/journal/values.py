@@ -149,3 +149,8 @@ class Hashing(Values):
             return super().encode(value)
         except Unstorable:
             return type(value).__name__
+
+
+def mark(stored: Json) -> str:
+    """Enough to tell whether a field still holds what it did."""
+    return digest(stored)[:10]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nova_actors.redaction import redact
+from nova_memory import words
 from nova_memory.entries import Entry
 from nova_memory.memory import Memory
 
@@ -37,7 +38,8 @@ def gather(memory: Memory, cue: Cue) -> list[Entry]:
     liked = [(entry, rule) for entry, rule in rules if rule.strength == "prefer" and (not files or rule.covered(files))]
     standing = [*binding, *memory.core(), *(entry for entry, rule in liked if not rule.learned)]
     hits = memory.recall(cue.about, HITS, code=cue.code, min_match=MIN_MATCH, rules=False)
-    recalled = [*[entry for entry, rule in liked if rule.learned][:LEARNED], *hits]
+    wanted, learned = set(words.terms(cue.about)), [entry for entry, rule in liked if rule.learned]
+    recalled = [*sorted(learned, key=lambda entry: -len(wanted.intersection(words.terms(entry.text))))[:LEARNED], *hits]
     room = cue.room - sum(len(HEADINGS[part]) + 2 for part in {*map(_part, standing + recalled)})
     first = _fitting(standing, room - min(room // 3, _size(recalled)))
     return first + _fitting([shown(entry, ENTRY_CHARS) for entry in recalled], room - _size(first))

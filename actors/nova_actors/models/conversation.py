@@ -113,18 +113,36 @@ class Function:
             raise
         except Exception as error:
             return f"Error: {type(error).__name__}: {error}"
-        if len(text) > MAX_RESULT_CHARS:
-            return (
-                f"Error: the result has {len(text):,} characters, over the {MAX_RESULT_CHARS:,} allowed. Ask for less."
-            )
-        return text.encode(errors="replace").decode()
+        return _bounded(text)
+
+
+@dataclasses.dataclass(frozen=True)
+class Described:
+    """A tool that comes with its own schema, and journals its own calls."""
+
+    tool: Tool
+    call: Callable[[dict[str, Any]], Awaitable[str]]
+    repeatable = True
+
+    async def run(self, arguments: str, idempotency_key: str) -> str:
+        try:
+            given = adapter(dict[str, Any]).validate_json(arguments or "{}")
+        except ValidationError as error:
+            return f"Error: bad arguments: {explain(error)}"
+        return _bounded(await self.call(given))
+
+
+def _bounded(text: str) -> str:
+    if len(text) > MAX_RESULT_CHARS:
+        return f"Error: the result has {len(text):,} characters, over the {MAX_RESULT_CHARS:,} allowed. Ask for less."
+    return text.encode(errors="replace").decode()
 
 
 async def converse(
-    send: Send, effect: Effect, request: Request, kind: Any, tools: Sequence[Callable[..., Any]], max_turns: int
+    send: Send, effect: Effect, request: Request, kind: Any, tools: Sequence[Function | Described], max_turns: int
 ) -> Any:
     """The value of the type `kind`, or without one the last `Reply`."""
-    functions = {function.tool.name: function for function in map(Function, tools)}
+    functions = {function.tool.name: function for function in tools}
     if output := kind and Output(kind):
         request = dataclasses.replace(request, schema=output.schema)
     if functions:
@@ -163,7 +181,9 @@ async def converse(
     raise BadOutput(f"The model had not answered after {max_turns} turns. Raise max_turns, or narrow the task.")
 
 
-async def _use_tools(calls: Sequence[ToolCall], functions: dict[str, Function], effect: Effect) -> list[Message]:
+async def _use_tools(
+    calls: Sequence[ToolCall], functions: dict[str, Function | Described], effect: Effect
+) -> list[Message]:
     results = []
     for call in calls:  # in order: one may depend on what another does
         if (function := functions.get(call.name)) and function.repeatable:

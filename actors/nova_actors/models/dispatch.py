@@ -7,16 +7,17 @@ import functools
 import random
 from collections.abc import Callable
 
+from nova_actors import metrics
 from nova_actors.budget.book import Book
 from nova_actors.budget.caller import Caller
 from nova_actors.budget.meter import Hold, Meter
 from nova_actors.errors import ActorLost, ModelError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.store import Store
-from nova_actors.line import Line
 from nova_actors.models.breaker import Breaker
 from nova_actors.models.cache import Cache
 from nova_actors.models.calls import AT_LIMIT, Answer, Reply, Request
+from nova_actors.models.gateways import Gateways
 from nova_actors.models.prices import Price, list_price
 from nova_actors.models.router import Router
 from nova_actors.models.settings import CLASSES, ModelSettings
@@ -31,12 +32,10 @@ GRACE_SECONDS = 2  # a call that is no longer wanted gets this long to report wh
 class Traffic:
     """What all the runs of one owner share."""
 
-    def __init__(self, store: Store, gateway: Remote) -> None:
-        self.gateway, self._store = gateway, store
-        self.line = Line(gateway)
+    def __init__(self, store: Store, gateways: list[Remote]) -> None:
+        self.gateway, self.gateways, self._store = gateways[0], Gateways(gateways), store
         self.breakers: dict[tuple[str, str], Breaker] = collections.defaultdict(Breaker)
         self.turns: dict[str, asyncio.Semaphore] = {}
-        self.opened: set[ModelSpec] = set()
         self.list_price = functools.cache(list_price)
 
     @functools.cached_property
@@ -115,16 +114,13 @@ class Dispatcher:
         if model in self._overrunning:
             raise ModelError(f"The server of {model} ignored the limit on its reply, so no budget can hold it.")
         try:  # before reserving, since what fails here has cost nothing
-            await self._traffic.line.connect()
-            if model not in self._traffic.opened:
-                await self._traffic.line.call("open", model)
-                self._traffic.opened.add(model)
+            line = await self._traffic.gateways.ready_for(model, streams=bool(call.stream))
         except ActorLost as error:
             return _gateway_lost(error)
         hold = await self._meter.reserve(call.key, call.caller, model, self._price(model), call.request)
         request = dataclasses.replace(call.request, max_tokens=hold.max_tokens)
         prompted = str(model) in self._settings.prompted_tools
-        sending = asyncio.create_task(self._traffic.line.call("send", model, request, call.stream, prompted))
+        sending = asyncio.create_task(self._traffic.gateways.send(line, model, request, call.stream, prompted))
         try:
             await asyncio.wait([sending])
         except asyncio.CancelledError:
@@ -140,6 +136,9 @@ class Dispatcher:
 
     def _settle(self, call: Call, model: ModelSpec, hold: Hold, answer: Answer) -> Answer:
         self._meter.settle(hold, answer.usage)
+        for direction in ("input", "output") if answer.usage else ():
+            tags = {"agent": call.caller.name, "model": str(model), "direction": direction}
+            metrics.count("tokens", getattr(answer.usage, direction), **tags)
         if answer.reply and not _starved(hold, answer):
             call.keep(answer.reply)
         if answer.usage and answer.usage.output > hold.max_tokens + 8:

@@ -1,4 +1,4 @@
-"""The actor that makes every model call. It alone holds API keys."""
+"""The actor that makes every call to a model or an outside server. It alone holds API keys."""
 
 import asyncio
 import collections
@@ -14,6 +14,7 @@ from nova_actors.line import Listening
 from nova_actors.models.calls import Answer, Request
 from nova_actors.models.local.server import LocalServer, start_server
 from nova_actors.models.spec import ModelSpec
+from nova_actors.outside.clients import ToolClients, ask_agent
 
 if TYPE_CHECKING:
     import aiohttp
@@ -38,6 +39,8 @@ class Gateway(Listening):
         self._servers: dict[ModelSpec, LocalServer] = {}
         self._opening: dict[object, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
         self._streams: dict[str, Stream] = collections.defaultdict(Stream)
+        tools = ToolClients()
+        self.outside_tools, self.use_outside_tool, self.ask_outside_agent = tools.tools, tools.call, ask_agent
 
     async def open(self, model: ModelSpec) -> None:
         """Get a model ready. Whatever fails here has cost nothing."""
@@ -45,6 +48,10 @@ class Gateway(Listening):
             del self._clients[model], self._servers[model]
         if model not in self._clients:
             await asyncio.shield(self._connect(model))
+
+    async def prepare(self, model: ModelSpec) -> None:
+        """Check, at no cost, that the model is within reach from here."""
+        await asyncio.to_thread(model.prepare, self._env)
 
     async def send(self, model: ModelSpec, request: Request, stream: str | None, prompted_tools: bool) -> Answer:
         await self.open(model)

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from nova_actors.errors import ModelUnavailable, UsageError
 from nova_actors.models.spec import ModelSpec
+from nova_actors.outside.servers import Name, RemoteAgent, ToolServer
 
 ModelClass = Literal["fast", "standard", "strong"]
 CLASSES: tuple[ModelClass, ...] = ("fast", "standard", "strong")
@@ -69,6 +70,10 @@ class ModelSettings(Table):
     tries: int = Field(default=4, ge=1, le=20)
     backoff: float = Field(default=0.5, gt=0, le=60)
     block_real_models: bool = False
+    gateways: int = Field(default=1, ge=1, le=64)
+
+    mcp: dict[Name, ToolServer] = {}
+    a2a: dict[Name, RemoteAgent] = {}
 
     @property
     def default_model(self) -> str:

@@ -1,5 +1,6 @@
 """Model specs such as `local` and `openai:NAME`, and what can be expected of the model behind one."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ ENDPOINTS = {
 }
 KEY_VARIABLES = tuple(endpoint.key_variable for endpoint in ENDPOINTS.values())
 PROVIDER_VARIABLES = (*KEY_VARIABLES, *(endpoint.url_variable for endpoint in ENDPOINTS.values()))
+BORROWED = "NOVA_BORROWED_GATEWAY"  # names the Ray namespace of a server that started this process, and has the keys
 FORMS = "local, local:PATH.gguf, local:OWNER/REPO/FILE.gguf, ollama:NAME, openai:NAME or anthropic:NAME"
 ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.-]*\.gguf)")
 SMALL_MODEL_BYTES = 1.5e9
@@ -55,7 +57,7 @@ class ModelSpec:
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}" if self.name else self.provider
 
-    @property
+    @functools.cached_property
     def small(self) -> bool:
         """Whether the model needs a short prompt about one function, and its reply begun for it."""
         if self.provider != "local" or not self.name:

@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextvars
 import dataclasses
+import functools
 import inspect
 import itertools
 import typing
@@ -22,8 +23,9 @@ from nova_actors.journal.values import digest
 from nova_actors.line import line_to
 from nova_actors.memory import tools as memory
 from nova_actors.models.calls import Reply, Request
-from nova_actors.models.conversation import AskOptions, check_options, converse, request_for
+from nova_actors.models.conversation import AskOptions, Described, Function, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
+from nova_actors.outside.access import Offer
 from nova_actors.remote import Remote, perform
 from nova_actors.workflow.activity import Activity, perform_once
 from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
@@ -45,6 +47,8 @@ class Link:
     name: str
     workspace: Path
     owner: Remote
+    with_outside_tools: tuple[str, ...] = ()
+    """The agents that have any."""
     effects: object = None
 
     async def call(self, method: str, *args: Any) -> Any:
@@ -53,7 +57,7 @@ class Link:
         return await line_to(self.owner).call("effect", self.name, method, *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Link, (self.run_id, self.name, self.workspace, self.owner)
+        return Link, (self.run_id, self.name, self.workspace, self.owner, self.with_outside_tools)
 
 
 async def together(*work: Awaitable[T]) -> list[T]:
@@ -114,11 +118,25 @@ class Context:
             # By the reply that asked for it, since other conversations may be using the same tool meanwhile.
             return await self._effect(False, f"{name} for {digest(keys[-1])}", function, args, {}, None)
 
+        functions: list[Function | Described] = [*await self._outside_tools(request), *map(Function, tools)]
         try:
-            return await converse(send, use_tool, request, output, tools, options.get("max_turns", 12))
+            return await converse(send, use_tool, request, output, functions, options.get("max_turns", 12))
         except BadOutput as error:
             error.calls = keys
             raise
+
+    async def _outside_tools(self, request: Request) -> list[Described]:
+        """None where the reply is begun for the model, which leaves no place for a call."""
+
+        async def use(offer: Offer, arguments: dict[str, Any]) -> str:
+            key = self._next(f"tool {offer.tool.name}-{digest(arguments)}")
+            with self.activity.call():
+                return str(await self._link.call("use_outside_tool", key, name, offer, arguments))
+
+        if (name := self._caller.name).upper() not in self._link.with_outside_tools or request.prefill:
+            return []
+        offers = await self._link.call("outside_tools", f"{self.key.partition(':')[0]}:tools-{name}", name)
+        return [Described(offer.tool, functools.partial(use, offer)) for offer in offers]
 
     async def _send(self, key: str, request: Request, on_text: Callable[[str], object] | None) -> Reply:
         stream = on_text and uuid.uuid4().hex
@@ -276,14 +294,14 @@ class Context:
 
     async def delegate(self, agent: Agent, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
         """Run `work(context, *args)` as an agent, on its actor. If that dies, the work resumes from the journal."""
-        return await self.scope(agent.name).acting_as(agent).run_on(agent.name, work, *args)
+        return await self.scope(agent.name).acting_as(agent).run_on(agent.name, agent.level, work, *args)
 
-    async def run_on(self, actor: str, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
+    async def run_on(self, actor: str, level: int, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
         """As `delegate`, with this very context, which must be a fresh scope."""
-        remote, deaths = await self.actor(actor), 0
+        remote, deaths = await self._link.call("actor", actor, level), 0
         while True:
             try:
-                result: T = await remote.call("work", work, self, *args)
+                result: T = await remote.call("work", work, self, *args, label=f"{self.run_id} {self.key}")
                 return result
             except ActorLost:
                 if (deaths := deaths + 1) > MAX_RESTARTS:
@@ -293,6 +311,10 @@ class Context:
     async def note(self, name: str, data: object) -> None:
         """Tell those who watch the run. A later note of the same name replaces this one."""
         await self._link.call("note", name, data)
+
+    async def show(self, text: str) -> None:
+        """Let those who wait for the run see an answer as it grows. This is not journaled."""
+        await self._link.call("show", text)
 
     async def peek(self, name: str, kind: Any = Any) -> tuple[bool, Any]:
         """Whether `keep` has journaled a value under this name, and the value."""
@@ -327,9 +349,10 @@ class Context:
         settings: tuple[ModelSpec, int] = await self._link.call("settings")
         return settings
 
-    async def actor(self, name: str) -> Remote:
-        remote: Remote = await self._link.call("actor", name)
-        return remote
+    async def spec_of(self, model: str) -> ModelSpec:
+        """A local model's size is known only where its file is."""
+        spec = ModelSpec.parse(model)
+        return await self._link.call("spec_of", model) if spec.provider == "local" and spec.name else spec
 
     def acting_as(self, agent: Agent | None) -> "Context":
         """This context with an agent's prompt, model class and limits."""

@@ -5,7 +5,7 @@ import collections
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from nova_actors.agents.actor import Roster
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
-from nova_actors.errors import ActorLost, Halt, PolicyDenied, RunFailed, UsageError
+from nova_actors.errors import Halt, PolicyDenied, RunFailed, UsageError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
@@ -21,9 +21,12 @@ from nova_actors.memory import briefing
 from nova_actors.memory.access import Access
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.dispatch import Call, Dispatcher
+from nova_actors.models.gateway import Stream
 from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec
+from nova_actors.outside.access import Offer, Outside
 from nova_actors.remote import Remote
+from nova_actors.sandboxes import Host, NoSuchTier
 from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
 from nova_memory.entries import Entry
@@ -52,8 +55,9 @@ class Effects:
         self._flights: dict[str, dict[str, Flight]] = {}  # by open step, then by key
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
         self._unclaimed: dict[str, set[str]] = {}
-        self._shipping = asyncio.Lock()
         self._memory = Access(recorder, roster)
+        self._outside = Outside(recorder, roster.traffic.gateway, settings, lambda: self._rules)
+        self.shown = Stream()
 
     def open_step(self, step: str) -> None:
         self._flights[step], self._closed[step] = {}, []
@@ -134,13 +138,16 @@ class Effects:
             self._recorder.write("effect", key, _without_defaults(reply, self._values))
 
         async def call() -> None:
+            if server := self._outside.remote(caller.name):
+                keep(await self._outside.ask(key, caller.name, server, bare))
+                return await self._recorder.commit()
             if cue := self._memory.cue(caller.agent, request):
                 # Once for all of the step's calls that are about the same thing.
                 shared = f"{key.partition(':')[0]}:briefing-{digest(cue)}"
                 memories.extend(await self.use_memory(shared, caller.agent, None, briefing.gather, (cue,)))
             system = "\n\n".join(filter(None, [bare.system, briefing.render(memories)]))
             briefed = dataclasses.replace(bare, system=system) if memories else bare
-            await self._dispatcher.ask(Call(key, caller, briefed, stream, keep))
+            return await self._dispatcher.ask(Call(key, caller, briefed, stream, keep))
 
         bare, memories = dataclasses.replace(request, about="", code=()), list[Entry]()
         await self._once(key, call)
@@ -150,12 +157,16 @@ class Effects:
     async def use_memory(
         self, key: str, agent: Agent | None, pool: str | None, work: Callable[..., Any], args: tuple[Any, ...]
     ) -> Any:
-        async def use() -> None:
-            result = await self._memory.use(self._memory.reach(agent, pool), agent.name if agent else "", work, *args)
-            await self.record(key, result, types.returned_by(work))
+        async def use() -> Any:
+            return await self._memory.use(self._memory.reach(agent, pool), agent.name if agent else "", work, *args)
 
-        await self._once(key, use)
-        return (await self.peek(key, types.returned_by(work)))[1]
+        return await self._result(key, types.returned_by(work), use)
+
+    async def outside_tools(self, key: str, agent: str) -> Any:
+        return await self._result(key, list[Offer], lambda: self._outside.offers(agent))
+
+    async def use_outside_tool(self, key: str, agent: str, offer: Offer, arguments: dict[str, Any]) -> Any:
+        return await self._result(key, str, lambda: self._outside.use(key, agent, offer, arguments))
 
     async def choose_model(self, key: str, caller: Caller, failed: str | None) -> str:
         model_class = caller.agent.model_class if caller.agent else "standard"
@@ -177,16 +188,18 @@ class Effects:
     async def execute(
         self, key: str, job: Job, workspace: str | None, agent: Agent | None, read: Reading, kind: Any
     ) -> Any:
-        async def run() -> None:
+        async def run(host: Host, job: Job, name: str) -> Any:
+            if workspace and not await host.line.call("has", workspace):
+                async with host.shipping:
+                    if not await host.line.call("has", workspace):
+                        await host.line.call("keep", workspace, await self.load(workspace))
             try:
-                done = await self._run_in_sandbox(key, *self._as(agent, job), workspace)
-            except ActorLost:
-                await asyncio.sleep(1)  # Ray restarts the host
-                done = await self._run_in_sandbox(key, *self._as(agent, job), workspace)
-            await self.record(key, read(done), kind)
+                return read(await host.line.call("run", job, workspace, self._rules, name))
+            except PolicyDenied as denial:
+                self._recorder.write("denial", key, {"agent": name, "tier": job.tier, "reason": str(denial)})
+                raise
 
-        await self._once(key, run)
-        return (await self.peek(key, kind))[1]
+        return await self._result(key, kind, lambda: self._on_host(job, agent, run))
 
     async def send(self, key: str, sender: str, to: list[str], message: Any) -> None:
         async def post() -> None:
@@ -243,46 +256,44 @@ class Effects:
     async def load(self, stored: str) -> bytes:
         return await asyncio.to_thread(self._values.blobs.get, stored)
 
-    async def actor(self, name: str) -> Remote:
-        return self._roster.agent(name)
+    async def actor(self, name: str, level: int) -> Remote:
+        return self._roster.agent(name, level)
+
+    async def show(self, text: str) -> None:
+        self.shown.update(text)
+
+    async def spec_of(self, model: str) -> ModelSpec:
+        _ = (spec := ModelSpec.parse(model)).small  # which it then carries to any node
+        return spec
 
     async def settings(self) -> tuple[ModelSpec, int]:
         settings = self._recorder.progress.settings
-        return ModelSpec.parse(settings["model"]), settings["budget"]
+        return await self.spec_of(settings["model"]), settings["budget"]
 
-    async def _run_in_sandbox(self, key: str, job: Job, agent: str, workspace: str | None) -> Execution:
-        host = self._roster.sandbox()
-        if workspace and not await host.call("has", workspace):
-            async with self._shipping:
-                if not await host.call("has", workspace):
-                    await host.call("keep", workspace, await self.load(workspace))
-        try:
-            done: Execution = await host.call("run", job, workspace, self._rules, agent)
-        except PolicyDenied as denial:
-            self._recorder.write("denial", key, {"agent": agent, "tier": job.tier, "reason": str(denial)})
-            raise
-        return done
+    async def sandbox_obstacle(self, key: str, job: Job, agent: Agent | None) -> Any:
+        async def ask() -> Any:
+            try:
+                return await self._on_host(
+                    job, agent, lambda host, job, name: host.line.call("obstacle", job, self._rules, name)
+                )
+            except NoSuchTier as error:
+                return str(error)
 
-    async def sandbox_obstacle(self, key: str, job: Job, agent: Agent | None) -> str:
-        async def ask() -> None:
-            own, name = self._as(agent, job)
-            await self.record(key, await self._roster.sandbox().call("obstacle", own, self._rules, name), str)
+        return await self._result(key, str, ask)
 
-        await self._once(key, ask)
-        return str(self._effects_at(key)[key])
-
-    def _as(self, agent: Agent | None, job: Job) -> tuple[Job, str]:
-        """The job on the agent's own machine if it has one, and the name that the policy knows it by."""
+    async def _on_host(self, job: Job, agent: Agent | None, work: Callable[[Host, Job, str], Awaitable[Any]]) -> Any:
+        """`work` gets the job on the agent's own machine if it has one, and the name that the policy knows it by."""
         try:
             if agent and agent.vm:
                 from nova_sandbox.vm.config import load_machine  # most owners never need its libraries
 
-                job = dataclasses.replace(
-                    job, machine=load_machine(agent.vm, self._recorder.progress.settings["project"])
-                )
+                project = self._recorder.progress.settings["project"]
+                job = dataclasses.replace(job, machine=load_machine(agent.vm, project))
         except SandboxError as error:
             raise UsageError(str(error)) from None
-        return job, agent.name if agent else ""
+        tier, name = "vm" if job.machine else job.tier, agent.name if agent else ""
+        tell = functools.partial(self.note, "waiting")
+        return await self._roster.sandboxes.use(tier, lambda host: work(host, job, name), tell)
 
     @functools.cached_property
     def _rules(self) -> Rules:
@@ -290,6 +301,15 @@ class Effects:
             return read_rules(Path(self._recorder.progress.settings["project"], POLICY_FOLDER))
         except SandboxError as error:
             raise UsageError(str(error)) from None
+
+    async def _result(self, key: str, kind: Any, work: Callable[[], Awaitable[Any]]) -> Any:
+        """What `work` returns, from the journal if it has been done."""
+
+        async def perform() -> None:
+            await self.record(key, await work(), kind)
+
+        await self._once(key, perform)
+        return (await self.peek(key, kind))[1]
 
     async def _once(self, key: str, perform: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Perform an effect unless it is journaled. Those who ask for it meanwhile share the one flight."""

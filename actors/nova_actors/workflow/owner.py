@@ -1,8 +1,9 @@
 """The actor that owns runs: their schedulers and their journals. It runs where the store is."""
 
 import asyncio
+import collections
 import contextlib
-import itertools
+import importlib
 import secrets
 import tempfile
 import traceback
@@ -16,17 +17,18 @@ from ray import cloudpickle
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import Halt, NovaError, OverLimit, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
 from nova_actors.history import erasure
-from nova_actors.journal import journal
 from nova_actors.journal.disk import DISK_FULL, is_full
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json, Record
 from nova_actors.journal.store import CANCEL_REQUEST, Store
-from nova_actors.journal.values import Values, digest
+from nova_actors.journal.values import Values, mark
 from nova_actors.line import Listening
 from nova_actors.memory import scopes
 from nova_actors.models.dispatch import Traffic
 from nova_actors.models.settings import ModelSettings
+from nova_actors.outside.access import agents_with_tools
 from nova_actors.remote import Remote
+from nova_actors.sandboxes import Sandboxes
 from nova_actors.workflow.context import Link
 from nova_actors.workflow.effects import Effects
 from nova_actors.workflow.fingerprint import describe_changes
@@ -36,9 +38,11 @@ from nova_actors.workflow.replay import RecordedEffects, Replay, Tape, replay
 from nova_actors.workflow.routes import Routes
 from nova_actors.workflow.scheduler import Engine, Scheduler
 from nova_actors.workflow.state import StateSchema
+from nova_sandbox.jobs import Usage
 
 NAME = "nova.owner"
 CANCEL_POLL_SECONDS = 0.05
+MAX_NEWS = 1000
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ class OwnedRun:
 class Owner(Listening):
     finishes_calls = True  # a reply that is paid for is journaled, whatever became of the worker that asked
 
-    def __init__(self, name: str, store: Store, gateway: Remote) -> None:
-        self._store, self._roster = store, Roster(Traffic(store, gateway), store.home / scopes.FOLDER)
+    def __init__(self, name: str, store: Store, gateways: list[Remote]) -> None:
+        self._store, self._roster = store, Roster(Traffic(store, gateways), Sandboxes(), store.home / scopes.FOLDER)
         self._values = Values(store.blobs)
         self._self = Remote(name, ray.get_runtime_context().current_actor)
         self._runs: dict[str, OwnedRun] = {}
@@ -66,14 +70,20 @@ class Owner(Listening):
             raise UsageError(f"Ray cannot load the workflow: {error}. Make it importable before connecting.") from None
         return await getattr(self, method)(*args)
 
-    async def warm(self, agents: list[str]) -> None:
-        self._roster.sandbox()
+    async def warm(self, agents: dict[str, int], modules: list[str]) -> None:
         self._roster.memory()
-        for name in agents:
-            self._roster.agent(name)
+        sent = [host.remote.send("warm") for host in self._roster.sandboxes.hosts()]
+        sent += [self._roster.agent(name, level).send("load", modules) for name, level in agents.items()]
+        for name in modules:
+            importlib.import_module(name)
+        await asyncio.gather(*sent, return_exceptions=True)
 
-    async def sandbox_usage(self) -> Any:
-        return await self._roster.sandbox().call("usage")
+    async def sandbox_usage(self) -> dict[str, Usage]:
+        totals = collections.defaultdict[str, Usage](Usage)
+        for host in self._roster.sandboxes.hosts():
+            for tier, usage in (await host.line.call("usage")).items():
+                totals[tier] = Usage(**{name: part + vars(usage)[name] for name, part in vars(totals[tier]).items()})
+        return dict(totals)
 
     async def start(
         self, run_id: str, flow: Workflow[Any], initial: Any, settings: Json, models: ModelSettings
@@ -101,9 +111,9 @@ class Owner(Listening):
         crashed = progress.count and progress.status == "running"
         if crashed or (progress.files and not recorder.workspace.folder.exists()):
             recorder.workspace.restore(progress.files)
-        scheduler = self._scheduler(
-            run_id, flow, recorder, Effects(run_id, recorder, self._values, self._roster, models)
-        )
+        effects = Effects(run_id, recorder, self._values, self._roster, models)
+        settings["outside_tools"] = agents_with_tools(models, settings["project"])
+        scheduler = self._scheduler(run_id, flow, recorder, effects, settings["outside_tools"])
         entry = scheduler.changes(lambda: initial)  # before anything is written: bad input leaves no trace
         if not progress.frames:
             defaults = {"model": models.default_model, "pinned": False, "input": _marks(entry["state"])}
@@ -123,9 +133,11 @@ class Owner(Listening):
             recorder.flush()
         return scheduler
 
-    def _scheduler(self, name: str, flow: Workflow[Any], recorder: Recorder, effects: Effects) -> Scheduler:
+    def _scheduler(
+        self, name: str, flow: Workflow[Any], recorder: Recorder, effects: Effects, tooled: list[str]
+    ) -> Scheduler:
         self._effects[name] = effects
-        link = Link(name.partition("@")[0], name, recorder.workspace.folder, self._self, effects)
+        link = Link(name.partition("@")[0], name, recorder.workspace.folder, self._self, (*tooled,), effects)
         return Scheduler(Engine(recorder, self._values, effects, Placement(self._roster), link), Routes(flow))
 
     async def _drive(self, run_id: str, scheduler: Scheduler, recorder: Recorder) -> Any:
@@ -151,20 +163,30 @@ class Owner(Listening):
             raise _ending(error, cancelled=False)[1] from None
         finally:
             watching.cancel()
-            del self._runs[run_id], self._effects[run_id]
+            del self._runs[run_id]
+            self._effects.pop(run_id).shown.news.set()
             with contextlib.suppress(OSError):  # the requests stay, for the next try
                 erasure.carry_out(self._store.home)
 
     async def result(self, ticket: str) -> Any:
         return await asyncio.shield(self._results.pop(ticket))
 
-    async def since(self, run_id: str, cursor: int) -> list[Record]:
-        """The committed records from number `cursor` on, once there are any. None after the run stops."""
+    async def news(self, run_id: str, cursor: int) -> list[Record]:
+        """Committed records from number `cursor` on, once there are any.
+
+        None if they are no longer in memory, or the run is not going here: a reader who lags reads the files.
+        """
         while (run := self._runs.get(run_id)) and cursor >= run.recorder.journal.count:
             run.recorder.news.clear()
             await run.recorder.news.wait()
-        recent = run.recorder.journal.recent(cursor) if run else []
-        return recent or list(itertools.islice(journal.read(self._store.folder(run_id), cursor), 10_000))
+        return run.recorder.journal.recent(cursor)[:MAX_NEWS] if run else []
+
+    async def shown(self, run_id: str, known: str) -> str | None:
+        """What a run shows of its answer, once that is not what is `known`. None when it has stopped."""
+        while (effects := self._effects.get(run_id)) and effects.shown.text == known:
+            effects.shown.news.clear()
+            await effects.shown.news.wait()
+        return effects.shown.text if effects else None
 
     async def replay(self, run_id: str, flow: Workflow[Any]) -> Replay:
         with tempfile.TemporaryDirectory() as scratch:
@@ -172,15 +194,17 @@ class Owner(Listening):
             _check_workflow(run_id, tape.progress.settings, flow)
             name = f"{run_id}@{secrets.token_hex(4)}"
             try:
-                return await replay(
-                    self._scheduler(name, flow, tape, RecordedEffects(tape, self._values, self._roster)), tape
+                effects, tooled = (
+                    RecordedEffects(tape, self._values, self._roster),
+                    tape.progress.settings["outside_tools"],
                 )
+                return await replay(self._scheduler(name, flow, tape, effects, tooled), tape)
             finally:
                 del self._effects[name]
 
-    async def interrupt(self) -> None:
-        """Stop every run where it is, with its calls settled."""
-        if running := [run.task for run in self._runs.values() if run.task.cancel()]:
+    async def interrupt(self, only: str | None = None) -> None:
+        """Stop every run, or one, where it is, with its calls settled."""
+        if running := [run.task for name, run in self._runs.items() if only in (None, name) and run.task.cancel()]:
             await asyncio.wait(running, timeout=5)
 
     async def effect(self, name: str, method: str, *args: Any) -> Any:
@@ -198,13 +222,13 @@ def _check_input(run_id: str, began_with: dict[str, str], initial: Any, schema: 
     """Only the fields that the caller set count: a default may be a fresh id or time."""
     names = initial if isinstance(initial, dict) else getattr(initial, "model_fields_set", ())
     given = {name: dict(initial)[name] for name in names if name in began_with}
-    for name, mark in _marks(schema.dump_update("The initial state", given)).items():
-        if mark != began_with[name]:
+    for name, now in _marks(schema.dump_update("The initial state", given)).items():
+        if now != began_with[name]:
             raise UsageError(f"Run {run_id} began with another {name!r}. Give a new run_id, or no state to resume.")
 
 
 def _marks(state: dict[str, Json]) -> dict[str, str]:
-    return {name: digest(value)[:10] for name, value in state.items()}
+    return {name: mark(value) for name, value in state.items()}
 
 
 async def _cancel_on(request: Path, task: asyncio.Task[Any]) -> None:

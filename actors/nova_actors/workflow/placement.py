@@ -20,6 +20,7 @@ from nova_actors.workflow.blocking import BlockingContext
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Step
 from nova_actors.workflow.types import AS_STORED
+from nova_cluster.tags import OFF_SANDBOX_NODES
 
 KILLABLE = {"CPU": 0.25}  # bounds the processes that a fan-out of steps with a timeout can start
 
@@ -77,7 +78,8 @@ class Placement:
             self._shipped[id(step)] = cloudpickle.dumps((step.function, model))
         args = self._shipped[id(step)], value, context, step.timeout
         if step.performer and not runs_in_task(step):
-            return await self._roster.agent(step.performer.name).call("work", _call_shipped, *args)
+            actor = self._roster.agent(step.performer.name, step.performer.level)
+            return await actor.call("work", _call_shipped, *args, label=step.name)
         resources = dict(step.resources or KILLABLE)
         options = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
         options |= {"memory": resources.pop("memory")} if "memory" in resources else {}
@@ -112,7 +114,7 @@ def _task(code: bytes, value: object, context: Context | None, timeout: float | 
 
 
 # Ray's own retries would run a step that is not allowed any.
-_TASK: Any = ray.remote(max_retries=0)(_task)
+_TASK: Any = ray.remote(max_retries=0, label_selector=OFF_SANDBOX_NODES)(_task)
 
 
 def _timed_out(seconds: float) -> TimeoutError:

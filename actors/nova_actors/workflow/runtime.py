@@ -1,11 +1,10 @@
 """A program's connection to Ray, and its handles on runs."""
 
 import contextlib
-import itertools
 import logging
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, Unpack, overload
 
@@ -14,12 +13,14 @@ from pydantic import BaseModel
 
 from nova_actors.errors import ActorLost, NovaError, RunFailed, UsageError
 from nova_actors.history.runs import Runs
+from nova_actors.journal.home import new_run_id
+from nova_actors.journal.journal import page
 from nova_actors.journal.records import Record
-from nova_actors.journal.store import Store, new_run_id
-from nova_actors.models.gateway import Gateway
+from nova_actors.journal.store import Store
+from nova_actors.models.gateways import start_gateways
 from nova_actors.models.settings import ModelSettings
-from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec, run_settings
-from nova_actors.remote import Remote, on_this_node, pickled
+from nova_actors.models.spec import ModelSpec, run_settings
+from nova_actors.remote import Remote, on_node, pickled
 from nova_actors.workflow.fingerprint import fingerprint
 from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.owner import NAME, Owner
@@ -45,11 +46,15 @@ class StartOptions(TypedDict, total=False):
     """The same in US dollars."""
     project: str | Path | None
     settings: ModelSettings | None
+    labels: Mapping[str, str] | None
+    """Kept with the run, for your own use."""
 
 
 class Run(Generic[T]):
-    def __init__(self, run_id: str, changes: list[str], owner: Remote, outcome: Any, finish: Callable[[], T]) -> None:
-        self.id = run_id
+    def __init__(
+        self, run_id: str, changes: list[str], owner: Remote, outcome: Any, finish: Callable[[], T], folder: Path
+    ) -> None:
+        self.id, self._folder = run_id, folder
         self.changes = changes
         """How the workflow's code differs from when this run was last started."""
         self._owner, self._outcome, self._finish = owner, outcome, finish
@@ -68,7 +73,7 @@ class Run(Generic[T]):
 
     def follow(self, cursor: int = 0) -> Iterator[list[Record]]:
         """The run's records from number `cursor`, in batches as they are committed, until it stops."""
-        while records := self._owner.get(self._owner.send("since", self.id, cursor)):
+        while records := self._owner.get(self._owner.send("news", self.id, cursor)) or page(self._folder, cursor):
             cursor += len(records)
             yield records
 
@@ -79,17 +84,17 @@ class Runtime:
     ) -> None:
         self.project, self._settings_of = project, settings_of
         self.store, self.local, self.runs = store, local, Runs(store.home)
-        self._here = on_this_node()
-        env = {name: os.environ[name] for name in PROVIDER_VARIABLES if name in os.environ}
-        self._gateway = Remote.start(Gateway, "nova.gateway", env, scheduling_strategy=self._here)
+        self.gateways = start_gateways(settings_of(project).gateways)
         self._closed = False
-        self._owners = itertools.count(1)
-        self._owner = self._new_owner()
+        self.owner = self._new_owner(NAME)
 
-    def _new_owner(self) -> Remote:
-        name = NAME if (number := next(self._owners)) == 1 else f"{NAME}-{number}"
-        options = {"scheduling_strategy": self._here, "max_restarts": 0}
-        return Remote.start(Owner, name, name, self.store, self._gateway, **options)
+    def _new_owner(self, name: str) -> Remote:
+        options = {"scheduling_strategy": on_node(), "max_restarts": 0}
+        return Remote.start(Owner, name, name, self.store, self.gateways, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An actor on this node can start runs too. The Ray stays with the program that started it."""
+        return vars(self) | {"local": None}
 
     @overload
     def start(
@@ -115,11 +120,12 @@ class Runtime:
             "code": fingerprint(flow),
             "project": str(project),
         }
+        settings |= {"labels": dict(labels)} if (labels := options.get("labels")) else {}
         settings |= {"source": flow.source and flow.source | {"folder": os.getcwd()}}
         ticket, changes = self._ship("start", run_id, flow, state, settings, models)
         if changes:
             logging.getLogger("nova_ray").warning("The code of run %s has changed: %s.", run_id, ", ".join(changes))
-        owner = self._owner
+        owner = self.owner
         outcome = owner.send("result", ticket)
 
         def finish() -> Any:
@@ -128,7 +134,7 @@ class Runtime:
             finally:
                 self._catch_up()
 
-        return Run(run_id, changes, owner, outcome, finish)
+        return Run(run_id, changes, owner, outcome, finish, self.store.folder(run_id))
 
     def replay(self, flow: Workflow[Any], run_id: str) -> Replay:
         """Run the steps again against the journal. No model is called and no effect is repeated."""
@@ -136,14 +142,13 @@ class Runtime:
         self._catch_up()
         return found
 
-    def warm(self, agents: list[str], model: str) -> None:
-        """Start the model, the sandbox host and these agents' actors ahead of their first use."""
-        self._gateway.send("open", ModelSpec.parse(model))
-        self._owner.send("warm", agents)
+    def warm(self, agents: dict[str, int], model: str, modules: Sequence[str] = ()) -> list[Any]:
+        """Start the model, the sandbox hosts and these actors, each given with its level. Returns what to wait for."""
+        return [self.gateways[0].send("open", ModelSpec.parse(model)), self.owner.send("warm", agents, [*modules])]
 
     def sandbox_usage(self) -> dict[str, Usage]:
-        """What the sandbox host has run so far, by tier."""
-        usage: dict[str, Usage] = self._owner.get(self._owner.send("sandbox_usage"))
+        """What the sandbox hosts have run so far, by tier."""
+        usage: dict[str, Usage] = self.owner.get(self.owner.send("sandbox_usage"))
         return usage
 
     def close(self) -> None:
@@ -153,7 +158,7 @@ class Runtime:
         self._closed = True
         try:
             with contextlib.suppress(NovaError, ray.exceptions.GetTimeoutError):  # a step may be blocking the owner
-                self._owner.get(self._owner.send("interrupt"), timeout=8)
+                self.owner.get(self.owner.send("interrupt"), timeout=8)
         finally:
             ray.shutdown()
             if self.local:
@@ -174,14 +179,14 @@ class Runtime:
             raise UsageError(
                 f"The workflow cannot be sent to Ray: {error}. Open locks, files and clients inside its steps."
             ) from None
-        return self._get(self._owner, self._owner.send("unpack", method, content), args[0])
+        return self._get(self.owner, self.owner.send("unpack", method, content), args[0])
 
     def _get(self, owner: Remote, sent: Any, run_id: str) -> Any:
         try:
             return owner.get(sent)
         except ActorLost:  # a step can take its process down. The runs that it owned are in their journals
-            if owner is self._owner and not self._closed:
-                self._owner = self._new_owner()
+            if owner is self.owner and not self._closed:
+                self.owner = self._new_owner(f"{NAME}-{new_run_id()}")
             raise RunFailed(f"The process that ran {run_id} died. Start the run again to resume it.") from None
 
     def _catch_up(self) -> None:

@@ -1,0 +1,174 @@
+"""Commands that serve other programs, and the one that follows a run."""
+
+import contextlib
+import json
+import os
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nova_actors.errors import NovaError, RunPaused, UsageError
+from nova_memory.errors import MemoryStoreError
+from nova_ray.cli import submitted
+from nova_ray.cli.output import Address, AsJson, RunName, clear_errors, say
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.runtime import Runtime
+    from nova_ray.cli.live import LiveView
+    from nova_ray.report import Report
+    from nova_ray.service.hub import Hub
+
+Folders = Annotated[
+    list[Path] | None, typer.Option("--folder", metavar="DIR", help="Where it may work. Default: this project.")
+]
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65_535)] = 8420,
+    host: Annotated[str, typer.Option(help="Any but loopback needs --cert and --key.")] = "127.0.0.1",
+    folders: Folders = None,
+    cert: Annotated[Path | None, typer.Option(metavar="PEM", help="For TLS.")] = None,
+    key: Annotated[Path | None, typer.Option(metavar="PEM")] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that a proxy calls it by.")
+    ] = None,
+    consolidate: Annotated[
+        int, typer.Option(metavar="TOKENS", min=0, help="Spend up to this each day on each folder's new memories.")
+    ] = 0,
+    address: Address = None,
+) -> None:
+    """Serve REST, a live stream, OpenAI's chat protocol, MCP and A2A."""
+
+    def daily(runtime: "Runtime") -> None:
+        from nova_ray import memories
+        from nova_ray.service.launch import Flags, Launch
+
+        def drive(run_id: str, launch: Launch) -> None:
+            with contextlib.suppress(RunPaused):
+                launch.start(runtime, run_id).result()
+
+        for folder in site.folders if consolidate else ():
+            try:
+                with memories.open_store() as memory:
+                    memories.consolidate(memories.seen_from(memory, folder), folder, Flags(budget=consolidate), drive)
+            except (NovaError, MemoryStoreError) as error:
+                say(f"The memories of {folder} were not consolidated: {error}", err=True)
+
+    with clear_errors(False):
+        from nova_ray.serve import deployment
+        from nova_ray.settings import load_settings
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        places, pair = _places(folders), (cert and cert.absolute(), key and key.absolute())
+        site = deployment.Site(
+            places, host, port, *pair, allow_host or [], load_settings(places[0], address=address).address
+        )
+        with contextlib.suppress(KeyboardInterrupt, SystemExit):  # which is what Ray makes of SIGTERM
+            deployment.run(site, say, daily)
+
+
+def mcp(folders: Folders = None) -> None:
+    """Be an MCP server on standard input and output."""
+    with _hub("mcp", _places(folders)) as hub:
+        from nova_ray.serve.mcp import server
+
+        server(hub).run()
+
+
+def acp() -> None:
+    """Be an editor's agent, by the Agent Client Protocol."""
+    import asyncio
+
+    with _hub("acp", []) as hub:
+        from nova_ray.serve.acp import serve
+
+        asyncio.run(serve(hub))
+
+
+def _places(folders: list[Path] | None) -> list[Path]:
+    from nova_ray.settings import find_project
+
+    return [folder.expanduser().resolve() for folder in folders or [find_project()]]
+
+
+@contextlib.contextmanager
+def _hub(name: str, folders: list[Path]) -> Iterator["Hub"]:
+    """Ray starts with the first run, so that the client is answered at once."""
+    with clear_errors(False):
+        from nova_actors.journal.store import Store
+        from nova_ray.library import connect
+        from nova_ray.service.hub import Hub
+        from nova_ray.service.view import View
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        view = View(Store(), folders)
+        with contextlib.closing(Hub(view, lambda: connect(project=view.folders[0], echo=False), name)) as hub:
+            yield hub
+
+
+def watch(
+    run: RunName,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="A `nova serve`. Its token is NOVA_TOKEN.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a run until it stops, wherever it runs. Leaving does not stop it."""
+    import asyncio
+
+    with clear_errors(as_json):
+        from nova_ray.cli.follow import conclude, viewing
+
+        if not server and (run_id := submitted.find(run)):
+            from nova_ray.service.submission import Submission
+
+            submitted.attend(Submission.load(run_id), as_json)
+        with viewing(as_json) as view:
+            document = asyncio.run(_from_server(server.rstrip("/"), run, view) if server else _from_store(run, view))
+        conclude(document, None, as_json)
+
+
+async def _from_store(run: str, view: "LiveView") -> "Report":
+    from nova_actors.journal.store import Store
+    from nova_ray.service import feed
+
+    async for document in feed.reports(store := Store(), store.find(run)):
+        view.update(document)
+    return document
+
+
+async def _from_server(url: str, run_id: str, view: "LiveView") -> "Report":
+    """The stream says when to ask for the report, which needs the server's store."""
+    import asyncio
+    from urllib.parse import quote, urlsplit
+
+    import aiohttp
+
+    from nova_actors.journal.home import home_folder
+    from nova_ray.serve.guard import LOOPBACK
+
+    async def get(path: str = "") -> aiohttp.ClientResponse:
+        response = await session.get(f"{url}/api/runs/{quote(run_id, safe='')}{path}", allow_redirects=False)
+        if response.status != 200:
+            raise UsageError(json.loads(await response.read())["error"]["message"])
+        return response
+
+    try:
+        own = home_folder() / "token"
+        token = os.environ.get("NOVA_TOKEN") or (
+            own.read_text() if urlsplit(url).hostname in LOOPBACK and own.exists() else ""
+        )
+        patient = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
+        async with aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {token.strip()}"}, timeout=patient
+        ) as session:
+            async for _ in (await get("/events")).content.iter_any():
+                view.update(await (await get()).json())
+                await asyncio.sleep(0.1)
+            document: Report = await (await get()).json()
+            return document
+    except (aiohttp.ClientError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(
+            f"Cannot follow the run at {url}: {error}. Give the address that `nova serve` prints."
+        ) from None

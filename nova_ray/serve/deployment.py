@@ -1,0 +1,158 @@
+"""Puts the app on Ray Serve, and keeps it there."""
+
+import contextlib
+import ipaddress
+import logging
+import os
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from nova_actors.errors import NovaError, UsageError
+from nova_actors.journal.store import Store
+from nova_cluster.local import token_in
+from nova_ray.library import connect
+from nova_ray.serve.guard import LOOPBACK
+from nova_ray.service.view import View
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.runtime import Runtime
+
+NAME = "nova"
+MAX_CONNECTIONS = 4000
+LEAST_TOKEN_CHARS = 16
+DAY_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Site:
+    folders: list[Path]
+    host: str
+    port: int
+    certificate: Path | None
+    key: Path | None
+    hosts: list[str]
+    """More names that clients may call it by."""
+    address: str | None
+
+    def checked(self) -> tuple[str, list[str]]:
+        """The token, and all the names. Whatever can fail does so here, before Ray is started."""
+        (store := Store()).create()
+        token, names = (
+            os.environ.get("NOVA_TOKEN", "").strip() or token_in(store.home / "token"),
+            [self.host, *self.hosts],
+        )
+        if not (token.isascii() and token.isprintable()):
+            raise UsageError("NOVA_TOKEN holds a character that cannot go in a header. Use letters and digits.")
+        if not _is_loopback(self.host) and not (self.certificate and len(token) >= LEAST_TOKEN_CHARS):
+            raise UsageError(
+                f"Other machines could reach {self.host}. "
+                f"Give --cert and --key, and a token of {LEAST_TOKEN_CHARS} characters or more."
+            )
+        if self.certificate or self.key:
+            names += _names_in(self.certificate, self.key)
+        try:
+            socket.create_server(
+                (self.host, self.port), family=socket.AF_INET6 if ":" in self.host else socket.AF_INET
+            ).close()
+        except OSError as error:
+            raise UsageError(
+                f"Cannot listen on {self.host}:{self.port}: {error.strerror}. Give another --port."
+            ) from None
+        return token, names
+
+    @property
+    def url(self) -> str:
+        return f"http{'s' * bool(self.certificate)}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+
+def _is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host in LOOPBACK
+
+
+def _names_in(certificate: Path | None, key: Path | None) -> list[str]:
+    from cryptography import x509
+
+    try:
+        if not (certificate and key):
+            raise ValueError("both are needed")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+        extensions = x509.load_pem_x509_certificate(certificate.read_bytes()).extensions
+        return [str(name.value) for name in extensions.get_extension_for_class(x509.SubjectAlternativeName).value]
+    except (OSError, ValueError, x509.ExtensionNotFound) as error:
+        raise UsageError(
+            f"Cannot use --cert and --key: {error}. Give PEM files that match, and name the host."
+        ) from None
+
+
+class Replica:
+    def __init__(self, runtime: "Runtime", site: Site, token: str, hosts: list[str], env: dict[str, str]) -> None:
+        from nova_ray.serve import app
+        from nova_ray.service.hub import Hub
+
+        os.environ.update(env)
+        _keep_replica_port_on(_own_ip())
+        (hub := Hub(View(runtime.store, site.folders), lambda: runtime, "serve", site.address)).runtime()
+        self._made = app.create(hub, token, hosts)
+
+    def __serve_build_asgi_app__(self) -> Any:
+        return self._made
+
+
+def _own_ip() -> str:
+    import ray
+
+    return str(ray.util.get_node_ip_address())
+
+
+def _keep_replica_port_on(ip: str) -> None:
+    """Serve would open a replica's own gRPC port on every interface, and has no setting for that."""
+    from ray.serve._private import replica
+
+    bind = vars(replica)["add_port_to_grpc_server"]
+    vars(replica)["add_port_to_grpc_server"] = lambda server, _: bind(server, f"[{ip}]:0" if ":" in ip else f"{ip}:0")
+
+
+def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], None]) -> NoReturn:
+    """Until it is interrupted."""
+    view = View(Store(), site.folders)
+    token, hosts = site.checked()
+    with connect(site.address, project=view.folders[0], echo=False) as runtime:
+        from ray import serve
+
+        logging.getLogger("ray.serve").setLevel(logging.ERROR)
+        tls = {"ssl_certfile": str(site.certificate), "ssl_keyfile": str(site.key)} if site.certificate else {}
+        quiet = {"enable_access_log": False, "log_level": "WARNING"}
+        here = {"num_cpus": 0, "resources": {f"node:{_own_ip()}": 0.001}}  # where the store is
+        options: dict[str, Any] = {
+            "max_ongoing_requests": MAX_CONNECTIONS,
+            "graceful_shutdown_timeout_s": 1,
+            "ray_actor_options": here,
+        }
+        env = {name: value for name, value in os.environ.items() if name.startswith("NOVA_")}
+        env |= {"NOVA_HOME": str(view.store.home)}
+        try:
+            serve.start("HeadOnly", {"host": site.host, "port": site.port, **tls}, logging_config=quiet)
+            deployment = serve.deployment(name=NAME, logging_config=quiet, **options)(serve.ingress()(Replica))
+            serve.run(deployment.bind(runtime, site, token, hosts, env), name=NAME, logging_config=quiet)
+            say(f"Serving {', '.join(map(str, view.folders))} at {site.url}")
+            say(
+                "The token is NOVA_TOKEN."
+                if os.environ.get("NOVA_TOKEN")
+                else f"The token is in {view.store.home / 'token'}"
+            )
+            while True:
+                daily(runtime)
+                if not runtime.local:
+                    time.sleep(DAY_SECONDS)
+                elif runtime.local.keeper.ends_within(DAY_SECONDS):
+                    raise NovaError("Ray has stopped. Start the server again, and its runs resume.")
+        finally:
+            if not runtime.local:
+                serve.delete(NAME)

@@ -1,0 +1,115 @@
+"""A run that is ready to start or resume, wherever it is then run."""
+
+import contextlib
+import dataclasses
+import importlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nova_actors.errors import UsageError
+from nova_actors.journal.journal import is_owned
+from nova_actors.journal.progress import FINAL, Progress
+from nova_actors.journal.store import Store
+from nova_actors.models.spec import ModelSpec, run_settings
+from nova_actors.workflow.graph import Workflow
+from nova_ray.flowfile.loader import load_workflow
+from nova_ray.report import CHAT, CONSOLIDATION, DEBATE, WORKFLOW
+from nova_ray.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.runtime import Run, Runtime
+
+OURS = {
+    WORKFLOW: "nova_ray.cascade.workflow",
+    DEBATE: "nova_ray.debates",
+    CHAT: "nova_ray.chat",
+    CONSOLIDATION: "nova_ray.consolidation",
+}
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the caller says about a run. It overrides the settings, and what the run began with."""
+
+    model: str | None = None
+    budget: int | None = None
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    flow: Callable[[], Workflow[Any]]
+    """Called while Ray starts."""
+    state: Any
+    project: Path
+    settings: Settings
+    flags: Flags = field(default_factory=Flags)
+    actors: Callable[[ModelSpec], dict[str, int]] | None = None
+    """The agents to start early, along with the model, and their levels."""
+    needs_sandbox: bool = False
+    labels: dict[str, str] = field(default_factory=dict)
+
+    def needed_model(self, run_id: str) -> ModelSpec | None:
+        """The one to check before anything is started. Some workflows never call a model."""
+        run_settings(**vars(self.flags))
+        if not (self.actors or self.flags.model):
+            return None
+        stored = self.state is None and Store().load(run_id).settings.get("model")
+        self.settings.check_allowed(model := ModelSpec.parse(self.flags.model or stored or self.settings.default_model))
+        return model
+
+    def start(self, runtime: "Runtime", run_id: str) -> "Run[Any]":
+        if self.actors and (model := self.needed_model(run_id)):
+            runtime.warm(self.actors(model), str(model))
+        labels = self.labels | ({"address": self.settings.address} if self.settings.address else {})
+        given: dict[str, Any] = {"project": self.project, "settings": self.settings.for_models(), "labels": labels}
+        return runtime.start(self.flow(), self.state, run_id=run_id, **given | vars(self.flags))
+
+
+def ours(name: str) -> Workflow[Any]:
+    flow: Workflow[Any] = importlib.import_module(OURS[name]).flow
+    return flow
+
+
+def is_program(progress: Progress) -> bool:
+    """Whether it runs a user's Python, which needs that user's import path and a process of its own."""
+    file = (progress.settings["source"] or {}).get("file") or ".py"
+    return progress.settings["workflow"] not in OURS and file.lower().endswith(".py")
+
+
+def resumption(run_id: str, flags: Flags, address: str | None = None) -> Launch | None:
+    """None for a run that has ended."""
+    store = Store()
+    if (progress := store.load(store.known(run_id))).status in FINAL:
+        return None
+    if is_owned(store.folder(run_id)):
+        raise UsageError(f"Run {run_id} is running in another process. Wait for it, or stop it.")
+    project, labels = Path(progress.settings["project"]), progress.settings.get("labels", {})
+    settings = load_settings(project, address=address or labels.get("address"))
+    if progress.settings["workflow"] == WORKFLOW:
+        from nova_ray.cascade.service import launch_of, stored_build
+
+        return dataclasses.replace(launch_of(stored_build(run_id), settings, flags), state=None, labels=labels)
+    flow = workflow_of(run_id, progress)
+    return Launch(lambda: flow, None, project, settings, flags, labels=labels)
+
+
+def workflow_of(run_id: str, progress: Progress) -> Workflow[Any]:
+    """The run's workflow as its code is now. A program gets the folder that it was started in as the current one."""
+    name, source = progress.settings["workflow"], progress.settings["source"]
+    if name in OURS:
+        return ours(name)
+    try:
+        if not source.get("file"):
+            raise UsageError("Its workflow was not defined in a file.")
+        if is_program(progress):
+            with contextlib.suppress(OSError):
+                os.chdir(source["folder"])
+        return load_workflow(Path(source["file"]), name, source.get("module"))
+    except UsageError as error:
+        raise UsageError(
+            f"{error} Run {run_id} can also go on from Python: runtime.start(flow, run_id={run_id!r})."
+        ) from None

@@ -1,0 +1,71 @@
+"""The folders that a server was given, and the runs and files within them. It sees nothing else."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nova_actors.errors import NovaError, UsageError
+from nova_actors.journal import journal
+from nova_actors.journal.progress import Progress
+from nova_actors.journal.store import Store
+from nova_ray.report import Report, listed
+
+
+class Refused(UsageError):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message, status)
+        self.status = status
+        """As in HTTP."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class View:
+    def __init__(self, store: Store, folders: Sequence[Path]) -> None:
+        self.store, self.folders = store, [folder.expanduser().resolve() for folder in folders]
+        self._beginnings: dict[str, tuple[str, str]] = {}
+        if missing := [folder for folder in self.folders if not folder.is_dir()]:
+            raise UsageError(f"There is no folder {missing[0]}.")
+
+    def holds(self, path: str | Path) -> bool:
+        return any(map(Path(path).is_relative_to, self.folders))
+
+    def path(self, given: str, start: Path | None = None) -> Path:
+        """With links followed, so that none leads out."""
+        try:
+            path = ((start or self.folders[0]) / given).resolve()
+            if not self.holds(path):
+                raise Refused(f"{given} is outside the folders that this server was given. See --folder.", 403)
+            path.stat()
+        except (OSError, ValueError, RuntimeError):
+            raise Refused(f"There is no file or folder {given!r}.", 404) from None
+        return path
+
+    def project(self, given: str = "") -> Path:
+        if not (path := self.path(given)).is_dir():
+            raise Refused(f"{given} is not a folder.", 404)
+        return path
+
+    def run(self, run_id: str) -> Progress:
+        with contextlib.suppress(UsageError):
+            if self.holds((progress := self.store.inspect(self.store.known(run_id))).settings.get("project", "")):
+                return progress
+        raise Refused(f"There is no run {run_id!r} in this server's folders.", 404)
+
+    def runs(self, before: str = "") -> Iterator[tuple[str, Report]]:
+        """Each with its cursor, the last to start first. That order holds however they go on."""
+        ids = self.store.run_ids()
+        self._beginnings = {
+            name: found for name in ids if (found := self._beginnings.get(name) or self._beginning(name))
+        }
+        for cursor, project in sorted(self._beginnings.values(), reverse=True):
+            if (not before or cursor < before) and self.holds(project):
+                yield cursor, listed(self.store, cursor.partition("-")[2])
+
+    def _beginning(self, run_id: str) -> tuple[str, str] | None:
+        with contextlib.suppress(NovaError, OSError, StopIteration):
+            first = next(journal.read(self.store.folder(run_id)))
+            return f"{first.time:020}-{run_id}", json.loads(first.data)["project"]
+        return None
