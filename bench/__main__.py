@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve", "memory")
+BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve")
+BENCHMARKS += ("memory", "serve", "cluster")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")

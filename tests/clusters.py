@@ -1,4 +1,4 @@
-"""A real cluster on one machine: each node has its own network, with no route out, and sees none of the others' files."""
+"""A real cluster on one machine. Each node has its own files, and its own network with no route out."""
 
 import concurrent.futures
 import contextlib

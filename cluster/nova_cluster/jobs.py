@@ -25,8 +25,8 @@ class Jobs:
         os.environ.pop("RAY_ADDRESS", None), os.environ.pop("RAY_API_SERVER_ADDRESS", None)  # they would win
         from ray.job_submission import JobSubmissionClient
 
-        logging.getLogger("ray").setLevel(logging.ERROR)
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
+        for name in ("ray", "ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         self.address = address if "://" in address else f"http://{address}"
         if urlsplit(self.address).scheme not in ("http", "https"):
             raise ClusterError(f"{address} is not a dashboard. Give its address, as in http://HOST:8265.")

@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from nova_cluster.local import ClusterError, Keeper
@@ -12,14 +12,14 @@ from nova_cluster.local import ClusterError, Keeper
 RETRY_SECONDS = 2
 
 
-def serve(options: dict[str, Any], token: str, withhold: Collection[str], say: Callable[[str], None]) -> NoReturn:
+def serve(options: dict[str, Any], token: str, say: Callable[[str], None]) -> NoReturn:
     """Until it is interrupted. A node that loses its head, or is given up by it, joins again."""
     env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])  # for jobs
     while True:
         if head := options.get("gcs_address"):
             _wait_for(head, say)
-        keeper = Keeper(env, withhold, options)
+        keeper = Keeper(env, (), options)
         try:
             address, dashboard = keeper.ready()
             say(f"Joined {head}." if head else f"Nodes join at {address}. Jobs and the dashboard are at {dashboard}.")

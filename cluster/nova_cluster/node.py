@@ -12,7 +12,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from ray._private import node, services
+from ray._private import node, services, utils
 from ray._private.parameter import RayParams
 
 OBJECT_STORE_BYTES = 1024**3  # Ray's default is 30% of the machine's memory; beyond this it spills to disk
@@ -45,6 +45,7 @@ class Node(node.Node):
         super().__init__(
             params, head=not head, shutdown_at_exit=False, spawn_reaper=False, ray_init_cluster=self.is_private
         )
+        utils.write_ray_address(self.gcs_address, folder)  # or a job would join whichever Ray it finds on the machine
 
     def start_api_server(self, **_: Any) -> None:
         """Put off until `start_dashboard`."""

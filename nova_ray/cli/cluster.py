@@ -127,6 +127,8 @@ def node(
         from nova_cluster import member, tags
         from nova_cluster.local import ClusterError, token_in
 
+        if role is not Role.head and os.environ.keys() & KEY_VARIABLES:  # only a new process image forgets them
+            os.execve(sys.executable, sys.orig_argv, {k: v for k, v in os.environ.items() if k not in KEY_VARIABLES})
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         options: dict[str, Any] = {"node_ip_address": ip} if ip else {}
         token = os.environ.get("RAY_AUTH_TOKEN")
@@ -146,7 +148,7 @@ def node(
             say(f"Sandbox tiers: {', '.join(tiers := _working(tier))}")
             options |= {"resources": tags.sandbox_resources(tiers), "labels": {tags.ROLE: tags.SANDBOX}, "num_cpus": 0}
         try:
-            member.serve(options, token, () if role is Role.head else KEY_VARIABLES, say)
+            member.serve(options, token, say)
         except ClusterError as error:
             raise UsageError(str(error)) from None
 
