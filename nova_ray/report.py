@@ -22,7 +22,7 @@ def listed(store: Store, run_id: str) -> Report:
     """Its row in a list of runs."""
     try:
         document = report(run_id, store.inspect(run_id), store)
-    except NovaError as error:
+    except (NovaError, LookupError, TypeError) as error:  # the latter from a state that was edited
         document = {"run_id": run_id, "status": "damaged", "request": str(error)}
     if document.get("revises"):
         document["request"] = f"Revises {document['revises']}: {document['guidance'][-1]}"

@@ -13,7 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOW = ("test_feature", "test_build", "test_setup", "test_flowfiles")  # started early, so that no worker ends alone
+# Started early, so that no worker ends alone.
+SLOW = ("test_server", "test_cluster", "test_feature", "test_build", "test_setup", "test_flowfiles")
 QUICK = nova_ray.ModelSettings(backoff=0.002)
 
 

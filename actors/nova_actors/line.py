@@ -21,6 +21,12 @@ class Listening(Actor):
     finishes_calls = False
     """Whether a call goes on when its caller has died."""
 
+    async def relay(self, call: bytes) -> bytes:
+        try:
+            return pickled(await self.call(*pickle.loads(call)))
+        except Exception as error:
+            return pickled((None, portable(error)))
+
     async def listen(self, node: str) -> str | None:
         """The path of a socket that takes one connection. Only this user can enter its folder."""
         if node != this_node():
@@ -34,10 +40,7 @@ class Listening(Actor):
             calls: dict[int, asyncio.Task[None]] = {}
 
             async def answer(number: int, call: bytes) -> None:
-                try:
-                    _write(writer, number, pickled(await self.call(*pickle.loads(call))))
-                except Exception as error:
-                    _write(writer, number, pickled((None, portable(error))))
+                _write(writer, number, await self.relay(call))
 
             while message := await _read(reader):
                 number, call = message
@@ -81,7 +84,8 @@ class Line:
 
     async def call(self, method: str, *args: Any) -> Any:
         if not (writer := self._writer or await self.connect()):
-            return await self._actor.call(method, *args)
+            # As bytes: Ray would unpickle on the thread that looking up an actor needs, and never finish.
+            return unwrap(pickle.loads(await self._actor.call("relay", pickled((method, *args)))))
         self._waiting[number := next(self._numbers)] = asyncio.get_running_loop().create_future()
         try:
             _write(writer, number, pickled((method, *args)))

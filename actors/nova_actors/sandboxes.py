@@ -67,10 +67,13 @@ class Sandboxes:
                 self._hosts[node.id] = Host(Remote.start(SandboxHost, name, node.tiers, **options), node.tiers)
         return list(self._hosts.values())
 
-    async def use(self, tier: str, work: Callable[[Host], Awaitable[T]], tell: Tell) -> T:
-        """On the least busy host with this tier, or another if that is lost. `tell` hears what is waited for."""
+    async def use(self, tier: str, work: Callable[[Host], Awaitable[T]], tell: Tell, *, had_one: bool) -> T:
+        """On the least busy host with this tier, or another if that is lost. `tell` hears what is waited for.
+
+        A run that `had_one` waits for it: after a restart of the head, the other nodes take a while to join.
+        """
         for tries in itertools.count(1):
-            host = self._least_busy(tier) or await self._wait_for(tier, tell)
+            host = self._least_busy(tier) or await self._wait_for(tier, tell, had_one)
             host.busy += 1
             try:
                 return await work(host)
@@ -87,13 +90,14 @@ class Sandboxes:
         able = (host for host in self.hosts() if host.is_up and host.offers(tier))
         return min(able, key=lambda host: host.busy, default=None)
 
-    async def _wait_for(self, tier: str, tell: Tell) -> Host:
-        resource = f"{tags.SANDBOX}-{tier}" if self._hosts and tier != "auto" else tags.SANDBOX
-        if any(host.offers(tier) for host in (*self._hosts.values(), *self._lost)):
+    async def _wait_for(self, tier: str, tell: Tell, had_one: bool) -> Host:
+        knew_any = bool(self._hosts)
+        resource = f"{tags.SANDBOX}-{tier}" if knew_any and tier != "auto" else tags.SANDBOX
+        if (had_one and not knew_any) or any(host.offers(tier) for host in (*self._hosts.values(), *self._lost)):
             await tell("Waiting for a sandbox node: the last one was lost.")
         elif tags.autoscaler_offers(resource):
             await tell(f"Waiting for the autoscaler to add a node with the resource {resource!r}.")
-        elif self._hosts:
+        elif knew_any:
             raise NoSuchTier(f"No sandbox node is tagged for the {tier} tier.")
         else:
             raise UsageError("The cluster has no node tagged 'sandbox'. Add one with `nova node sandbox`, and resume.")
@@ -102,8 +106,8 @@ class Sandboxes:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(PATIENCE_SECONDS):
                     while not (host := self._least_busy(tier)):
-                        if any(host.is_up for host in self._hosts.values()) and resource == tags.SANDBOX:
-                            return await self._wait_for(tier, tell)  # one has come, with other tiers
+                        if self._hosts and not knew_any:
+                            return await self._wait_for(tier, tell, had_one)  # one has come, with other tiers
                         await asyncio.sleep(POLL_SECONDS)
                     return host
             raise Halt("paused", f"No sandbox node came in {PATIENCE_SECONDS // 60} minutes. Add one, and resume.")

@@ -88,4 +88,6 @@ class Jobs:
         except (OSError, aiohttp.ClientError):
             raise Unreachable(f"No Ray dashboard answers at {self.address}. Its usual port is 8265.") from None
         except (RuntimeError, ValueError) as error:
-            raise Unreachable(f"The cluster at {self.address} failed: {str(error).strip()[-300:]}") from None
+            raise Unreachable(
+                f"The cluster at {self.address} failed: {str(error).strip()[-300:].rstrip('.')}."
+            ) from None

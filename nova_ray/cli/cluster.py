@@ -4,7 +4,6 @@ import contextlib
 import enum
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ import typer
 from nova_actors.errors import UsageError
 from nova_actors.journal.home import home_folder
 from nova_ray.cli import build, flows, submitted
-from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, Tier, clear_errors, print_json, say
+from nova_ray.cli.output import AsJson, Budget, MaxCost, Model, Tier, clear_errors, print_json, say, stop_on_signals
 from nova_ray.service import door
 
 if TYPE_CHECKING:
@@ -129,7 +128,7 @@ def node(
 
         if role is not Role.head and os.environ.keys() & KEY_VARIABLES:  # only a new process image forgets them
             os.execve(sys.executable, sys.orig_argv, {k: v for k, v in os.environ.items() if k not in KEY_VARIABLES})
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stop_on_signals()
         options: dict[str, Any] = {"node_ip_address": ip} if ip else {}
         token = os.environ.get("RAY_AUTH_TOKEN")
         if role is Role.head:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import signal
 import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -44,6 +45,18 @@ def pretty(value: Any, most: int = 60) -> str:
     lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
     shown = [line if len(line) <= 2000 else f"{line[:2000]}..." for line in lines[:most]]
     return "\n".join(shown + [f"... and {len(lines) - most:,} more lines; see --json"] * (len(lines) > most))
+
+
+def stop_on_signals() -> None:
+    """SIGTERM acts as Ctrl-C does, and a second of either cannot cut the cleaning up short."""
+
+    def stop(*_: object) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
 
 
 def has_terminal() -> bool:

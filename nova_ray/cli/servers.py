@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,7 @@ import typer
 from nova_actors.errors import NovaError, RunPaused, UsageError
 from nova_memory.errors import MemoryStoreError
 from nova_ray.cli import submitted
-from nova_ray.cli.output import Address, AsJson, RunName, clear_errors, say
+from nova_ray.cli.output import Address, AsJson, RunName, clear_errors, say, stop_on_signals
 
 if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime
@@ -61,7 +60,7 @@ def serve(
         from nova_ray.serve import deployment
         from nova_ray.settings import load_settings
 
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stop_on_signals()
         places, pair = _places(folders), (cert and cert.absolute(), key and key.absolute())
         site = deployment.Site(
             places, host, port, *pair, allow_host or [], load_settings(places[0], address=address).address
@@ -103,7 +102,7 @@ def _hub(name: str, folders: list[Path]) -> Iterator["Hub"]:
         from nova_ray.service.hub import Hub
         from nova_ray.service.view import View
 
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stop_on_signals()
         view = View(Store(), folders)
         with contextlib.closing(Hub(view, lambda: connect(project=view.folders[0], echo=False), name)) as hub:
             yield hub

@@ -39,7 +39,11 @@ Action = Callable[[Names, Context], Awaitable[tuple[Any, bool]]]
 Leaf = schema.ModelNode | schema.AgentNode | schema.SandboxNode | schema.SwarmNode | schema.GateNode
 
 
-def compile_file(path: Path, including: tuple[Path, ...] = (), seen: list[Path] | None = None) -> Workflow[Any]:
+def compile_file(
+    path: Path, admit: Callable[[Path], object] = str, including: tuple[Path, ...] = (), seen: list[Path] | None = None
+) -> Workflow[Any]:
+    """`admit` may refuse a file before it is read."""
+    admit(path)
     seen = [] if seen is None else seen
     seen.append(path)
     if path in including or len(including) > MAX_NESTING or len(seen) > MAX_FILES:
@@ -48,7 +52,7 @@ def compile_file(path: Path, including: tuple[Path, ...] = (), seen: list[Path] 
         document = schema.WorkflowFile.model_validate(read_document(path))
     except ValidationError as error:
         raise UsageError(f"{path} is not a valid workflow: {explain(error)}. See `nova schema`.") from None
-    return Compiler(document, path, lambda file: compile_file(file, (*including, path), seen)).run()
+    return Compiler(document, path, lambda file: compile_file(file, admit, (*including, path), seen)).run()
 
 
 class Compiler:

@@ -13,13 +13,14 @@ from nova_actors.errors import NovaError, UsageError
 from nova_actors.workflow.connect import Loaded, loading
 from nova_actors.workflow.graph import Workflow
 
+FLOW_FILES = (".yaml", ".yml", ".json")
 SCRIPT = "__nova_script__"
 
 
 def load_workflow(path: str | Path, name: str | None = None, module: str | None = None) -> Workflow[Any]:
     """`name` chooses among several workflows. `module` is the file's import path, if it has one."""
     path = Path(path).expanduser().absolute()
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+    if path.suffix.lower() in FLOW_FILES:
         from nova_ray.flowfile.compiler import compile_file
 
         return compile_file(path.resolve())

@@ -15,7 +15,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.requests import Request
 from starlette.routing import Route
 
-from nova_actors.errors import NovaError
+from nova_actors.errors import NovaError, UsageError
 from nova_ray.report import Report
 from nova_ray.serve.guard import CARD, Json
 from nova_ray.serve.requests import SKILLS, order_for
@@ -64,6 +64,7 @@ def _artifacts(document: Report) -> list[types.Artifact]:
 class Executor(AgentExecutor):
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        self._asked: dict[str, str] = {}  # the gate that each run's client was last shown
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         async def tell(state: Any, text: str) -> None:
@@ -91,6 +92,7 @@ class Executor(AgentExecutor):
                 await tell(State.TASK_STATE_WORKING, "\n".join(lines))
         for artifact in _artifacts(document):
             await updater.add_artifact([*artifact.parts], artifact.artifact_id, artifact.name, last_chunk=True)
+        self._asked[run_id] = next((gate["id"] for gate in document["gates"]), "")
         advice = "\n\nAnswer yes, no, or what to change." * (document["status"] == "waiting")
         await tell(STATES.get(document["status"], State.TASK_STATE_FAILED), ending(document) + advice)
 
@@ -100,11 +102,15 @@ class Executor(AgentExecutor):
         order = order_for(context.get_user_input(), str(given.get("skill", "build")), str(given.get("project", "")))
         if isinstance(order, BuildOrder):
             order.yes = given.get("yes") is True
-        await self._hub.start(order, _key(context.task_id))
+        await self._hub.start(order, _key(context.task_id), context=context.context_id or "")
 
     async def _reply(self, run_id: str, text: str) -> None:
         if not (gates := (await self._hub.report(run_id))["gates"]):
             return await self._hub.resume(run_id)
+        if self._asked.get(run_id, gates[0]["id"]) != gates[0]["id"]:
+            return None  # someone else has answered that one, and this one is yet to be shown
+        if not text.strip():
+            raise UsageError("Answer in text: yes, no, or what to change.")
         approved, comment = yes_or_no(text)
         return await self._hub.answer(run_id, gate=gates[0]["id"], approved=approved, comment=comment)
 
@@ -115,20 +121,22 @@ class Executor(AgentExecutor):
 
 
 class Tasks(InMemoryTaskStore):
-    """A task from before a restart is read from its run."""
+    """A task from before a restart, or whose gate was answered in another way, is read from its run."""
 
     def __init__(self, hub: Hub) -> None:
         super().__init__()
         self._hub = hub
 
     async def get(self, task_id: str, context: ServerCallContext) -> types.Task | None:
-        if task := await super().get(task_id, context):
+        task = await super().get(task_id, context)
+        if task and task.status.state != State.TASK_STATE_INPUT_REQUIRED:
             return task
         with contextlib.suppress(NovaError):
             document = await self._hub.report(keyed_id(_key(task_id)))
             state = STATES.get(document["status"], State.TASK_STATE_FAILED)
-            task = helpers.new_task(task_id, task_id, state, _artifacts(document))
-            task.status.message.CopyFrom(helpers.new_text_message(ending(document)))
+            if not task or state not in (State.TASK_STATE_INPUT_REQUIRED, State.TASK_STATE_WORKING):
+                task = helpers.new_task(task_id, document["labels"]["context"], state, _artifacts(document))
+                task.status.message.CopyFrom(helpers.new_text_message(ending(document)))
         return task
 
 

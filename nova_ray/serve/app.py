@@ -68,7 +68,7 @@ async def _plain_body(request: Request = None) -> None:  # type: ignore[assignme
     """JSON can spell what no text holds, and nest deeper than anything that reads it."""
     if not (request and await request.body()):
         return
-    with contextlib.suppress(ValueError):  # which the route reports
+    with contextlib.suppress(ValueError, RecursionError):  # which a route that reads its body reports
         level = [await request.json()]
         for _ in range(MAX_DEPTH):
             for text in (each for each in level if isinstance(each, str)):

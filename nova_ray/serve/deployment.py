@@ -124,6 +124,7 @@ def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], Non
     view = View(Store(), site.folders)
     token, hosts = site.checked()
     with connect(site.address, project=view.folders[0], echo=False) as runtime:
+        import ray
         from ray import serve
 
         logging.getLogger("ray.serve").setLevel(logging.ERROR)
@@ -137,6 +138,11 @@ def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], Non
         }
         env = {name: value for name, value in os.environ.items() if name.startswith("NOVA_")}
         env |= {"NOVA_HOME": str(view.store.home)}
+        with contextlib.suppress(ValueError):  # it would keep its own host, port and certificate, and ignore ours
+            ray.get_actor("SERVE_CONTROLLER_ACTOR", namespace="serve")
+            raise UsageError(
+                "This cluster already runs Ray Serve. If nothing needs that, end it with `serve shutdown`."
+            )
         try:
             serve.start("HeadOnly", {"host": site.host, "port": site.port, **tls}, logging_config=quiet)
             deployment = serve.deployment(name=NAME, logging_config=quiet, **options)(serve.ingress()(Replica))
@@ -155,4 +161,4 @@ def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], Non
                     raise NovaError("Ray has stopped. Start the server again, and its runs resume.")
         finally:
             if not runtime.local:
-                serve.delete(NAME)
+                serve.shutdown()

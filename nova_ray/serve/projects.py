@@ -17,7 +17,7 @@ from nova_ray import memories
 from nova_ray.build.snapshot import GENERATED
 from nova_ray.cascade.lessons import roll
 from nova_ray.flowfile.document import read_document
-from nova_ray.flowfile.loader import load_workflow
+from nova_ray.flowfile.loader import FLOW_FILES
 from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Folder, Limit, Offset, Page, TheHub
@@ -25,8 +25,6 @@ from nova_ray.service.view import Refused
 from nova_ray.settings import load_settings
 
 router = APIRouter(prefix="/api")
-
-FLOW_FILES = (".yaml", ".yml", ".json")
 
 
 @router.get("/workflows", response_model=Page[shapes.WorkflowFile], tags=["workflows"])
@@ -49,9 +47,7 @@ def _workflow_files(project: Path) -> Iterator[dict[str, Any]]:
 @router.get("/workflows/{file:path}", response_model=shapes.WorkflowFile, tags=["workflows"])
 def get_workflow(file: str, hub: TheHub, project: Folder = "") -> Response:
     """Checked, with the schema of its state and a Mermaid chart."""
-    if (path := hub.view.path(file, hub.view.project(project))).suffix.lower() not in FLOW_FILES:
-        raise Refused(f"{file} is not a YAML or JSON file.", 404)
-    flow = load_workflow(path)
+    flow = hub.view.workflow(path := hub.view.path(file, hub.view.project(project)))
     about = {"document": read_document(path), "state": flow.state.model_json_schema(), "mermaid": flow.mermaid()}
     return Json({"file": file, "name": flow.name} | about)
 

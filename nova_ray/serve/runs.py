@@ -15,10 +15,14 @@ from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Key, Limit, Offset, Page, TheHub
 from nova_ray.service.hub import Hub, keyed_id
+from nova_ray.service.launch import OURS
 from nova_ray.service.orders import Order, Spending
 from nova_ray.service.view import Refused
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
+
+# The other fields of our own workflows name folders, programs and snapshots.
+EDITABLE = ("request", "attempts", "rounds", "question", "options", "system")
 
 Cursor = Annotated[int, Query(ge=0, le=10**15, description="The id of the first event wanted.")]
 
@@ -72,7 +76,8 @@ async def fork_run(run_id: str, fork: shapes.Fork, hub: TheHub, key: Key = None)
     new_id = keyed_id(key and f"{run_id} {fork.model_dump()} {key}")
 
     def create() -> None:
-        hub.view.run(run_id)
+        if hub.view.run(run_id).settings["workflow"] in OURS and (fixed := fork.state.keys() - EDITABLE):
+            raise Refused(f"A fork of this run cannot change {min(fixed)!r}. It can: {', '.join(EDITABLE)}.", 403)
         if not hub.view.store.load(new_id).count:
             hub.runs.fork(run_id, fork.at, state=fork.state, new_id=new_id, **vars(fork.flags))
 

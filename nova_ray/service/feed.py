@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import time
+import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from pathlib import Path
+from typing import Any
 
 from nova_actors.journal import journal
 from nova_actors.journal.records import Record
@@ -18,29 +20,46 @@ News = Callable[[str, int], Awaitable[list[Record]]]
 LIVENESS_MS = 250  # an owner that is killed writes nothing that would wake us
 
 
+_watches: weakref.WeakValueDictionary[Path, "Watch"] = weakref.WeakValueDictionary()
+
+
+class Watch:
+    """For a run of another process, the kernel says when its files change. That takes a thread, so readers share it."""
+
+    def __init__(self, folder: Path) -> None:
+        from watchfiles import awatch
+
+        self._changes = awatch(
+            folder,
+            watch_filter=None,
+            debounce=20,
+            step=5,
+            rust_timeout=LIVENESS_MS,
+            yield_on_timeout=True,
+            recursive=False,
+        )
+        self._next: asyncio.Future[Any] | None = None
+
+    async def change(self) -> None:
+        if not self._next or self._next.done():
+            self._next = asyncio.ensure_future(anext(self._changes))
+        await asyncio.shield(self._next)
+
+
 async def records(store: Store, run_id: str, cursor: int, news: News | None = None) -> AsyncGenerator[list[Record]]:
     """In batches, until the run stops."""
     folder = store.folder(run_id)
-    async with contextlib.aclosing(_changes(folder)) as changes:
-        while True:
-            if not (batch := await news(run_id, cursor) if news else []):
-                is_going = journal.is_owned(folder)
-                if not (batch := await asyncio.to_thread(journal.page, folder, cursor)):
-                    if not is_going:
-                        return
-                    await anext(changes)
-                    continue
-            cursor += len(batch)
-            yield batch
-
-
-async def _changes(folder: Path) -> AsyncGenerator[object]:
-    """For a run of another process, the kernel says when its files change."""
-    from watchfiles import awatch
-
-    options = {"debounce": 20, "step": 5, "rust_timeout": LIVENESS_MS}
-    async for change in awatch(folder, watch_filter=None, recursive=False, yield_on_timeout=True, **options):  # type: ignore[arg-type]
-        yield change
+    while True:
+        if not (batch := await news(run_id, cursor) if news else []):
+            is_going = journal.is_owned(folder)
+            if not (batch := await asyncio.to_thread(journal.page, folder, cursor)):
+                if not is_going:
+                    return
+                watch = _watches[folder] = _watches.get(folder) or Watch(folder)
+                await watch.change()
+                continue
+        cursor += len(batch)
+        yield batch
 
 
 async def reports(store: Store, run_id: str, news: News | None = None) -> AsyncGenerator[Report]:

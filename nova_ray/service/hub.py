@@ -1,6 +1,7 @@
 """Many runs on one runtime, for a process that stays up: a server, an editor's agent, or `nova up`."""
 
 import asyncio
+import collections
 import contextlib
 import functools
 import hashlib
@@ -8,7 +9,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from nova_actors.errors import ActorLost, ModelUnavailable, NovaError, RunCancelled, RunPaused, UsageError
@@ -47,6 +48,7 @@ class Hub:
         self._connecting = threading.Lock()
         self._starting: dict[str, asyncio.Future[None]] = {}
         self._going: dict[str, asyncio.Task[NovaError | None]] = {}
+        self._held = collections.Counter[str]()
         self._programs: set[asyncio.Task[Any]] = set()
 
     @functools.cached_property
@@ -61,13 +63,15 @@ class Hub:
             self._runtime = self._runtime or self._connect()
             return self._runtime
 
-    async def start(self, order: Order, key: str | None = None) -> str:
+    async def start(self, order: Order, key: str | None = None, **labels: str) -> str:
         """With the key of an earlier order, that run's id, and nothing is started."""
-        run_id, labels = keyed_id(key), {"via": self._name, "order": digest(order.model_dump(mode="json"))}
+        run_id = keyed_id(key)
+        labels |= {"via": self._name, "order": digest(order.model_dump(mode="json"))}
 
         async def begin() -> None:
             if not (earlier := await asyncio.to_thread(self.view.store.load, run_id)).count:
-                errand = Errand(run_id=run_id, order=self._confined(order), typed=self._typed, labels=labels)
+                confined = await asyncio.to_thread(self._confined, order)
+                errand = Errand(run_id=run_id, order=confined, typed=self._typed, labels=labels)
                 await self._carry_out(errand, isinstance(order, WorkflowOrder) and order.is_program)
             elif earlier.settings.get("labels", {}).get("order") != labels["order"]:
                 raise Refused("That idempotency key was used for another request. Send a new one.", 409)
@@ -140,13 +144,12 @@ class Hub:
 
     async def begin(self, run_id: str, launch: Launch) -> "asyncio.Task[NovaError | None]":
         """The task gives the error that the run failed with, if it did."""
-        if len(self._going) >= MAX_RUNNING:
-            raise Refused(f"{MAX_RUNNING} runs are going, which is the most. Try again when one has ended.", 429)
-        runtime = self._runtime or await asyncio.to_thread(self.runtime)
-        if model := await asyncio.to_thread(launch.needed_model, run_id):
-            with contextlib.suppress(*[ModelUnavailable] * bool(launch.settings.fallbacks)):
-                await runtime.gateways[0].call("prepare", model)
-        run = await asyncio.to_thread(launch.start, runtime, run_id)
+        with self._slot("runs", len(self._going), MAX_RUNNING):
+            runtime = self._runtime or await asyncio.to_thread(self.runtime)
+            if model := await asyncio.to_thread(launch.needed_model, run_id):
+                with contextlib.suppress(*[ModelUnavailable] * bool(launch.settings.fallbacks)):
+                    await runtime.gateways[0].call("prepare", model)
+            run = await asyncio.to_thread(launch.start, runtime, run_id)
 
         async def end() -> NovaError | None:
             try:
@@ -166,13 +169,26 @@ class Hub:
             if self._runtime:
                 self._runtime.close()
 
+    @contextlib.contextmanager
+    def _slot(self, kind: str, going: int, most: int) -> Iterator[None]:
+        """Held while one starts, which is before it counts as going."""
+        if going + self._held[kind] >= most:
+            raise Refused(f"{most} {kind} are going, which is the most. Try again when one has ended.", 429)
+        self._held[kind] += 1
+        try:
+            yield
+        finally:
+            self._held[kind] -= 1
+
     def _confined(self, order: Order) -> Order:
         if isinstance(order, RevisionOrder):
             self.view.run(order.run)
             return order
         project = self.view.project(order.project)
         if isinstance(order, WorkflowOrder):
-            self.view.path(order.file, project)
+            file = self.view.path(order.file, project)
+            if not order.is_program:
+                self.view.workflow(file)
         return order.model_copy(update={"project": str(project)})
 
     async def _in_turn(self, run_id: str, begin: Callable[[], Awaitable[None]]) -> None:
@@ -185,7 +201,8 @@ class Hub:
 
     async def _carry_out(self, errand: Errand, as_program: bool) -> None:
         if as_program:
-            await self._spawn(errand)
+            with self._slot("Python workflows", len(self._programs), MAX_PROGRAMS):
+                await self._spawn(errand)
         elif launch := await asyncio.to_thread(errand.launch):
             await self.begin(errand.run_id, launch)
 
@@ -193,8 +210,6 @@ class Hub:
         """A user's Python joins this Ray from a process of its own, and so imports its files as they are now."""
         import ray
 
-        if len(self._programs) >= MAX_PROGRAMS:
-            raise Refused(f"{MAX_PROGRAMS} Python workflows are going, which is the most. Try again later.", 429)
         await asyncio.to_thread(self.runtime)
         here = ray.get_runtime_context()
         child = await asyncio.create_subprocess_exec(

@@ -4,6 +4,8 @@ import dataclasses
 import json
 import os
 import sys
+import tempfile
+import time
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +28,7 @@ from nova_ray.service.submission import MARK, PARCEL, WORKSPACE, Parcel, Result
 from nova_ray.settings import load_settings
 
 JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+START_SECONDS = 60
 
 
 def _mirror(folder: Path, parcel: Parcel) -> None:
@@ -33,7 +36,7 @@ def _mirror(folder: Path, parcel: Parcel) -> None:
     archive = zipfile.ZipFile(WORKSPACE) if Path(WORKSPACE).exists() else None
     own = parcel.own_files | {"nova.toml": tomli_w.dumps(parcel.settings).encode()}
     names = {*own, *(archive.namelist() if archive else ())}
-    for path in list(folder.rglob("*")):
+    for path in list((folder if archive else folder / ".nova").rglob("*")):
         if path.is_file() and str(path.relative_to(folder)) not in names:
             path.unlink(missing_ok=True)
     for name in names:
@@ -46,25 +49,38 @@ def _mirror(folder: Path, parcel: Parcel) -> None:
 
 
 def _launch(parcel: Parcel, store: Store, address: str) -> Launch | None:
+    """The project's folder here holds what was last sent. A workflow is read from what this very job brought."""
     folder, is_new = (store.home / "projects" / parcel.project).resolve(), not store.load(parcel.run_id).count
-    if is_new:
-        _mirror(folder, parcel)
-    if (order := parcel.workflow) and order.is_program:  # its files are in this job's folder, and so on every node
-        update = {"project": str(folder), "file": str(Path(order.file).absolute()), **vars(parcel.flags)}
-        launch = order.model_copy(update=update).launch(address=address)
+    _mirror(folder, parcel)
+    order = parcel.workflow
+    if not (order and order.is_program):  # whose imports every node needs
+        os.environ[JOB_CONFIG] = json.dumps(json.loads(os.environ[JOB_CONFIG]) | {"runtime_env": {}})
+    if order:
+        with tempfile.TemporaryDirectory() as scratch:
+            if not order.is_program:
+                _mirror(Path(scratch).resolve(), parcel)
+            file = Path("." if order.is_program else scratch, order.file).absolute()
+            update = {"project": str(folder), "file": str(file), **vars(parcel.flags)}
+            launch = order.model_copy(update=update).launch(address=address)
         return launch if is_new else dataclasses.replace(launch, state=None)
-    # No other node needs the job's folder.
-    os.environ[JOB_CONFIG] = json.dumps(json.loads(os.environ[JOB_CONFIG]) | {"runtime_env": {}})
     if not is_new:
         return resumption(parcel.run_id, parcel.flags, address)
-    if order:
-        return order.model_copy(update={"project": str(folder), **vars(parcel.flags)}).launch(address=address)
     if not Path(WORKSPACE).exists():
         raise UsageError(f"The cluster no longer has run {parcel.run_id}. Keep its NOVA_HOME on a disk that lasts.")
     here = {"project": Project(folder), "lessons": learn(store, folder), "submitted": True}
     build = Build.model_validate((parcel.build or {}) | here)
     build.snapshot.archive = store.blobs.put(Path(WORKSPACE).read_bytes())
     return service.launch_of(build, load_settings(folder, address=address), parcel.flags)
+
+
+def _act(parcel: Parcel, runs: Runs) -> None:
+    if parcel.cancel:
+        deadline = time.monotonic() + START_SECONDS  # the job that starts the run may be only just ahead of this one
+        while not runs.store.load(parcel.run_id).count and time.monotonic() < deadline:
+            time.sleep(0.2)
+        runs.cancel(parcel.run_id)
+    elif parcel.answer:
+        runs.answer(parcel.run_id, **parcel.answer)
 
 
 def main() -> None:
@@ -74,11 +90,9 @@ def main() -> None:
             raise UsageError(f"The cluster has nova-ray {version('nova-ray')}. Install the same one here.")
         parcel = Parcel.model_validate_json(Path(PARCEL).read_bytes())
         runs.store.create()
-        if parcel.cancel:
-            runs.cancel(parcel.run_id)
-        else:
-            if parcel.answer:
-                runs.answer(parcel.run_id, **parcel.answer)
+        _act(parcel, runs)
+        result.took_over = True
+        if not parcel.cancel:
             with LiveView(False) as view:
                 drive(parcel.run_id, _launch(parcel, runs.store, os.environ["RAY_ADDRESS"]), view)
     except (NovaError, OSError) as error:

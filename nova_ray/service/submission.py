@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import re
 import time
 import zipfile
 from collections.abc import Iterator
@@ -62,12 +63,15 @@ class Result(Sent):
     changes: dict[str, bytes | None] = {}
     error: str = ""
     is_usage: bool = False
+    took_over: bool = False
+    """If not, the job before this one still speaks for the run."""
 
 
 class Submission(Sent):
     format: Literal[1] = 1
     address: str
     job: str = ""
+    earlier_job: str = ""
     project: Project
     snapshot: Snapshot
     parcel: Parcel
@@ -125,7 +129,8 @@ class Submission(Sent):
         given = {name: value for name, value in vars(flags or Flags()).items() if value}
         self.parcel.flags = dataclasses.replace(self.parcel.flags, **given)
         with _errors():
-            self.job = Jobs(self.address).submit(f"nova-{self.parcel.run_id}", COMMAND, self._package(action))
+            job = Jobs(self.address).submit(f"nova-{self.parcel.run_id}", COMMAND, self._package(action))
+        self.earlier_job, self.job = self.job, job
         self._save()
 
     def is_going(self) -> bool:
@@ -154,7 +159,7 @@ class Submission(Sent):
                 heard.append(Result.model_validate_json(line.removeprefix(MARK)))
             elif (lines := lines + 1) > told and COMMAND not in line and "Runtime env is setting up" not in line:
                 told = lines
-                watcher.say(line)
+                watcher.say(re.sub(r"\x1b\[[0-9;]*m", "", line))  # Ray colours its own
 
         while not heard:
             lines = 0
@@ -177,7 +182,10 @@ class Submission(Sent):
         return self._keep(heard[0])
 
     def _keep(self, result: Result) -> Result:
-        if result.report:
+        if self.earlier_job and not result.took_over:
+            self.job, self.earlier_job = self.earlier_job, ""
+            self._save()
+        elif result.report:
             self.result = result
             if "repository" in result.report:
                 result.report["repository"] = str(self.project.root)
@@ -199,7 +207,7 @@ class Submission(Sent):
             if is_program:
                 for entry in (archive := self.changed().archive).filelist:
                     package.writestr(entry.filename, archive.read(entry))
-            elif not self.result.report:
+            elif self.parcel.workflow or not self.result.report:
                 package.write(receipts.folder(self.parcel.run_id) / WORKSPACE, WORKSPACE)
         return packed.getvalue()
 

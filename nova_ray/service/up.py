@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import os
 import re
@@ -101,7 +102,9 @@ class Keeper:
                 not errand.order and is_program(Store().load(errand.run_id))
             ):
                 raise Declined("a Python workflow needs your own imports and variables")
-            launch = errand.launch()
+            if (launch := errand.launch()) and launch.flags.model:  # which may be a path from the caller's folder
+                flags = dataclasses.replace(launch.flags, model=str(ModelSpec.parse(launch.flags.model)))
+                launch = dataclasses.replace(launch, flags=flags)
         if launch and (launch.settings.address or launch.settings.hooks or getattr(launch.state, "hooks", None)):
             raise Declined("it has hooks, or an address")
         return launch

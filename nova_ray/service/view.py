@@ -4,12 +4,17 @@ import contextlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal import journal
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.store import Store
+from nova_actors.workflow.graph import Workflow
+from nova_ray.flowfile.compiler import compile_file
+from nova_ray.flowfile.loader import FLOW_FILES
 from nova_ray.report import Report, listed
+from nova_ray.settings import find_project
 
 
 class Refused(UsageError):
@@ -46,7 +51,15 @@ class View:
     def project(self, given: str = "") -> Path:
         if not (path := self.path(given)).is_dir():
             raise Refused(f"{given} is not a folder.", 404)
+        if path not in self.folders and (whole := find_project(path)) != path:  # or its caps and policy would not hold
+            raise Refused(f"{given} is a part of the project {whole}. Name that.", 400)
         return path
+
+    def workflow(self, file: Path) -> Workflow[Any]:
+        """From YAML or JSON, none of which may be outside."""
+        if file.suffix.lower() not in FLOW_FILES:
+            raise Refused(f"{file.name} is not a YAML or JSON file.", 404)
+        return compile_file(file, lambda included: self.path(str(included)))
 
     def run(self, run_id: str) -> Progress:
         with contextlib.suppress(UsageError):

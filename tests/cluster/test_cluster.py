@@ -1,4 +1,6 @@
 import contextlib
+import subprocess
+import sys
 import threading
 
 import psutil
@@ -25,16 +27,28 @@ async def work(context, attempt):
     import beside
     return f"{beside.WORD} {os.environ['NODE']} {os.path.exists('.env') or os.path.exists('notes.txt')}"
 
+async def lead(context):
+    return [each.value for each in await nova.swarm(context, work, len, attempts=2)]
+
 @flow.step(start=True)
 async def spread(state, context):
     await nova.together(*(context.ask(str(number)) for number in range(4)))
-    return {"words": sorted({each.value for each in await nova.swarm(context, work, len, attempts=4)})}
+    leads = (context.delegate(nova.Agent(name=name), lead) for name in "ab")  # so that one is on the worker
+    return {"words": sorted({word for words in await nova.together(*leads) for word in words})}
 
 @flow.step
 async def confirm(state, context):
     return {"said": await context.gate("Good?")}
 
 flow.edge(spread, confirm)
+"""
+
+# What an autoscaler tells the cluster of the nodes that it can add.
+AUTOSCALER = f"""
+from ray._raylet import GcsClient
+from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
+config = ClusterConfig(node_group_configs=[NodeGroupConfig(resources=dict(sandbox=1000), max_count=2)])
+GcsClient("{clusters.IPS["head"]}:6379").report_cluster_config(config.SerializeToString())
 """
 
 
@@ -55,8 +69,10 @@ def test_a_submitted_build_needs_a_sandbox_node_runs_its_tests_only_there_and_co
 
     refused = cluster("submit", "Fix add", "--repo", repo, "--model", model.spec, "--attempts", 4, "--yes", code=2)
     assert "no node tagged 'sandbox'" in refused["reason"] and not model.requests
-    cluster.start("sandbox")
+    subprocess.run([*cluster.enter("head"), sys.executable, "-c", AUTOSCALER], env=cluster.nova.env, check=True)
     resuming = cluster.nova.start("resume", refused["run_id"], before=cluster.enter("laptop"))
+    assert any(line.startswith("Waiting for the autoscaler") for line in resuming.stderr)
+    cluster.start("sandbox")
     assert asked.wait(120)
     resuming.kill()
     actors = {actor["name"]: actor for actor in cluster.listed("actors") if actor["state"] == "ALIVE"}
@@ -86,6 +102,8 @@ def test_a_submitted_workflow_spreads_over_nodes_without_secrets_and_takes_an_an
     done = cluster("approve", run_id, "--comment", "Yes")
     assert done["state"] == {"words": ["on head False", "on worker False"], "said": "Yes"}
     assert done["tokens"] == model.tokens  # though the second gateway cannot reach the head's loopback
+    targets = cluster.get(f"{clusters.DASHBOARD}/api/prometheus/sd").json()[0]["targets"]
+    assert any("ray_nova_tokens_total" in cluster.get(f"http://{target}/metrics").text for target in targets)
 
     cluster.nova.env["RAY_AUTH_TOKEN"] = "wrong"
     assert "refused the token" in cluster("submit", "--file", "flow.py", cwd=repo, code=2)["reason"]

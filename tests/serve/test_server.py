@@ -114,6 +114,9 @@ def test_a_build_goes_through_its_gates_and_can_be_forked_and_watched(served, re
     assert "a + b" in git(repo, "show", f"{run['branch']}:calc.py")
     assert served.nova.json("watch", run["run_id"], "--server", served.url) == run
 
+    served("POST", f"{path}/forks", {"at": "ship", "state": {"hooks": "/hooks.py"}}, expect=403)
+    (repo / "part").mkdir()
+    served("POST", "/api/runs", {"kind": "build", "request": "Fix", "project": str(repo / "part")}, expect=400)
     fork = served.outcome(served("POST", f"{path}/forks", {"at": "ship"}))
     assert (fork["status"], fork["parent"], fork["model_calls"]) == ("waiting", run["run_id"], 0)
     assert served("POST", f"/api/runs/{fork['run_id']}/cancel")["status"] == "cancelled"
@@ -199,6 +202,11 @@ def test_strangers_other_origins_other_folders_and_floods_are_refused(served, tm
     (served.folder / "link").symlink_to(outside := repository(tmp_path / "outside", CALC))
     for project in (str(outside), "link", ".."):
         served("POST", "/api/runs", {"kind": "build", "request": "Fix add", "project": project}, expect=403)
+    write(
+        served.folder,
+        {"outer.yaml": "{version: 1, name: o, state: {}, nodes: {a: {type: workflow, file: link/x.yaml}}}"},
+    )
+    assert "outside the folders" in served.http.get("/api/workflows/outer.yaml").text
     for content in (b" " * 5_000_000, iter([b" " * 1_000_000] * 5)):
         assert served.http.post("/api/runs", content=content).status_code == 413
     for content in (b"[" * 100 + b"]" * 100, b"[" * 100_000, b'{"kind": "debate", "question": "\\ud800"}'):

@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -53,7 +54,7 @@ def restore(store: Store, location: str) -> str:
     with _opened(location) as (system, path), system.open_input_file(path) as source:
         try:
             return _unpack(store, zipfile.ZipFile(source))
-        except (zipfile.BadZipFile, ValueError, EOFError) as error:
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError) as error:
             raise JournalDamaged(f"{location} is not a whole archive of a run: {error}.") from None
 
 

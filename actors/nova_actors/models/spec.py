@@ -1,6 +1,7 @@
 """Model specs such as `local` and `openai:NAME`, and what can be expected of the model behind one."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class ModelSpec:
         provider, _, name = (part.strip() for part in text.partition(":"))
         provider = provider.lower()
         if provider == "local" and name and not name.startswith("/"):
-            path = Path(name).expanduser()
+            path = Path(os.path.expanduser(name))
             # A mistyped path into a folder that exists must not be sent to the hub.
             name = name if ON_THE_HUB.fullmatch(name) and not Path(path.parts[0]).exists() else str(path.absolute())
         if provider == "local" or (name and provider in (*ENDPOINTS, "scripted")):

@@ -293,7 +293,10 @@ class Effects:
             raise UsageError(str(error)) from None
         tier, name = "vm" if job.machine else job.tier, agent.name if agent else ""
         tell = functools.partial(self.note, "waiting")
-        return await self._roster.sandboxes.use(tier, lambda host: work(host, job, name), tell)
+        had_one = "sandboxed" in self._recorder.progress.notes
+        result = await self._roster.sandboxes.use(tier, lambda host: work(host, job, name), tell, had_one=had_one)
+        await self.note("sandboxed", True)
+        return result
 
     @functools.cached_property
     def _rules(self) -> Rules:
