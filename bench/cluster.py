@@ -35,12 +35,6 @@ def build(cluster, name, fault):
     )
     while not waiting.wait(1):
         assert submitting.poll() is None, submitting.communicate()
-        if time.perf_counter() > started + 40:
-            import os
-
-            os.system("bash /tmp/x/dump.sh")
-            print(len(model.requests))
-            raise SystemExit
     time.sleep(3)  # for the wrong ones to be tested
     actors = [actor for actor in cluster.listed("actors") if actor["state"] == "ALIVE"]
     assert {actor["node"] for actor in actors if actor["class_name"] == "SandboxHost"} == {"sandbox"}

@@ -30,4 +30,4 @@ def connect(
         return settings or load_settings(project).for_models()
 
     settings_of(folder)  # a bad file is reported before Ray starts
-    return connection.connect(address, home, folder, settings_of, echo)
+    return connection.connect(address, home, folder, settings_of, echo, ["nova_ray.cascade.workflow"])

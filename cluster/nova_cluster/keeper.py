@@ -6,6 +6,7 @@ The pipe closes however the command ends, kill -9 included, so nothing is left r
 import contextlib
 import json
 import os
+import resource
 import shutil
 import sys
 import threading
@@ -13,6 +14,8 @@ import time
 import traceback
 
 import psutil
+
+from nova_cluster import forks
 
 
 def end_session(folder: str) -> None:
@@ -32,25 +35,34 @@ def _is_ours(pid: int) -> bool:
         return False
 
 
-def main(folder: str, options: str) -> None:
+def main(folder: str, options: str, *preload: str) -> None:
     def watch() -> None:
         sys.stdin.read()
         end_session(folder)
         os._exit(0)
 
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # each model call in flight holds a socket
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    threading.Thread(target=watch).start()
     with answer:
         try:
             from nova_cluster.node import Node
 
-            node = Node(folder, **json.loads(options))
+            chosen = json.loads(options)
+            if preload and sys.platform == "linux":  # on macOS, system libraries do not survive a fork
+                forks.start(folder, [*preload])
+                chosen["worker_path"] = forks.__file__
+            threading.Thread(target=watch).start()
+            node = Node(folder, **chosen)
             if node.dashboard and not node.is_private:
                 node.start_dashboard()
         except Exception as error:
             json.dump({"error": "".join(traceback.format_exception_only(error)).strip()}, answer)
-            return
+            answer.close()
+            end_session(folder)
+            os._exit(1)
         json.dump({"address": node.gcs_address, "dashboard": node.dashboard}, answer)
     if node.is_private:
         node.start_dashboard()

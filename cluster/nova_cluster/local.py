@@ -34,13 +34,16 @@ class ClusterError(Exception):
 class Keeper:
     """Starts a node in the background. It lasts no longer than this process."""
 
-    def __init__(self, env: dict[str, str], withhold: Collection[str], options: dict[str, Any]) -> None:
+    def __init__(
+        self, env: dict[str, str], withhold: Collection[str], options: dict[str, Any], preload: Collection[str] = ()
+    ) -> None:
+        """With modules to `preload`, workers are forked from a process that has imported them."""
         # Not the platform's temporary folder: on macOS that leaves no room in a Unix socket's path.
         self.folder = tempfile.mkdtemp(prefix="nova-ray-", dir="/tmp")
         inherited = {name: value for name, value in os.environ.items() if name not in {*withhold, "RAY_ADDRESS"}}
         own = {SCRATCH: self.folder, "PYTHONUNBUFFERED": "1", "no_proxy": _no_proxy()}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nova_cluster.keeper", self.folder, json.dumps(options)],
+            [sys.executable, "-P", "-m", "nova_cluster.keeper", self.folder, json.dumps(options), *preload],
             env=inherited | PRIVATE | env | own,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -69,12 +72,12 @@ class Keeper:
 class LocalRay:
     """Starts in the background at once; `join` waits for it."""
 
-    def __init__(self, token_file: Path, withhold: Collection[str]) -> None:
+    def __init__(self, token_file: Path, withhold: Collection[str], preload: Collection[str]) -> None:
         self.token_file = token_file
         self.dashboard = ""
         self._settings = PRIVATE | LOOPBACK | {"RAY_AUTH_TOKEN": token_in(token_file)}
         self._replaced = {name: os.environ.get(name) for name in self._settings}
-        self.keeper = Keeper(self._settings, withhold, {"resources": sandbox_resources()})
+        self.keeper = Keeper(self._settings, withhold, {"resources": sandbox_resources()}, preload)
         self.echo = Echo(self.keeper.folder)
 
     def join(self) -> None:

@@ -3,9 +3,7 @@
 `ray.init` and `ray start` offer no way to do that, so this builds on Ray's `Node` class.
 """
 
-import contextlib
 import os
-import resource
 import select
 import site
 import socket
@@ -27,9 +25,6 @@ SETTINGS: dict[str, Any] = {
 class Node(node.Node):
     def __init__(self, folder: str, **options: Any) -> None:
         """`options` are Ray's own. With a `gcs_address` the node joins that head, and otherwise it is one."""
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError):  # each model call in flight holds a socket
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
         self._folder, self.dashboard = folder, ""
         self.is_private = not options.keys() & {"gcs_address", "node_ip_address"}
         if head := options.get("gcs_address"):

@@ -185,5 +185,5 @@ def test_exec_runs_a_file_and_names_the_limit(nova, tmp_path):
 
 def test_doctor_tries_every_part(nova):
     assert {check["name"]: check["ok"] for check in nova.json("doctor")} == dict.fromkeys(
-        ["git", "store", "model", "sandbox", "ray"], True
+        ["git", "store", "model", "sandbox", "memory", "ray"], True
     )

@@ -166,14 +166,16 @@ def test_consolidation_adds_merges_and_supersedes_and_never_extracts_what_was_re
     tea = memory.add("Ana likes tea", subject="Ana")
     turn = {"speaker": "Ana", "session": "s", "at": "2026-01-01"}
     moved = memory.add("I moved to Berlin, and still drink tea", **turn)
-    memory.add("My notes say this much. Ana lives in Paris. She is 30. She cycles.", **turn | {"speaker": "assistant"})
+    memory.add(
+        "My notes tell the following. Ana lives in Paris. She is 30. She cycles.", **turn | {"speaker": "assistant"}
+    )
     found = [finding(1, "Ana lives in Berlin", "city"), finding(1, "Ana likes tea."), finding(9, "Made up")]
     model = server.model(json.dumps({"findings": found}))
     state = consolidation.Consolidation(scopes=[memory.scope])
     for _ in range(2):
         runtime.start(consolidation.flow, state, model=model.spec, project=tmp_path / "repo").result()
     [prompt] = model.prompts
-    assert "(subject: Ana; attribute: city)" in prompt and prompt.endswith("My notes say this much.")
+    assert "(subject: Ana; attribute: city)" in prompt and prompt.endswith("My notes tell the following.")
     assert {hit.text for hit in memory.recall("Ana", kinds=["semantic"])} == {"Ana lives in Berlin", "Ana likes tea"}
     assert memory.stats()["episodic"] == 2
     assert memory.forget(moved) == 2 and memory.get(tea)  # which was known before that turn

@@ -12,22 +12,14 @@ from typing import Any
 
 from nova_actors.errors import ModelError, PolicyDenied
 from nova_actors.journal.recorder import Recorder
-from nova_actors.models.calls import Reply, Request, Tool
+from nova_actors.models.calls import Reply, Request
 from nova_actors.models.settings import ModelSettings
-from nova_actors.outside.servers import RemoteAgent
+from nova_actors.outside.servers import Offer, RemoteAgent
 from nova_actors.redaction import redact
 from nova_actors.remote import Remote
 from nova_sandbox.policy import Policy, Rules
 
 _policy = functools.cache(Policy)
-
-
-@dataclasses.dataclass(frozen=True)
-class Offer:
-    server: str
-    name: str
-    """As the server knows it."""
-    tool: Tool
 
 
 def agents_with_tools(settings: ModelSettings, project: str) -> list[str]:

@@ -2,10 +2,13 @@
 
 import os
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from nova_actors.models.calls import Tool
 
 
 def _words(value: Any) -> Any:
@@ -51,3 +54,11 @@ class ToolServer(Server):
         if bool(self.url) == bool(self.command):
             raise ValueError("give either a url or a command")
         return self
+
+
+@dataclass(frozen=True)
+class Offer:
+    server: str
+    name: str
+    """As the server knows it."""
+    tool: Tool

@@ -2,7 +2,7 @@
 
 import contextvars
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,9 @@ from nova_cluster.local import ClusterError, LocalRay, join
 
 if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime
+
+# What workers start with. The last two are among what Ray imports in each.
+ACTORS = ("nova_actors.workflow.owner", "nova_actors.agents.swarm", "aiohttp", "starlette.requests", "pydantic.v1")
 
 loading = contextvars.ContextVar("loading", default=False)
 """Set while a command reads a script for its workflow."""
@@ -29,6 +32,7 @@ def connect(
     project: Path,
     settings_of: Callable[[Path], ModelSettings],
     echo: bool,
+    preload: Sequence[str],
 ) -> "Runtime":
     if loading.get():
         raise Loaded
@@ -36,7 +40,7 @@ def connect(
         raise UsageError("This process is already connected to Ray. Close that connection first.")
     store = Store(home)
     store.create()
-    local = None if address else LocalRay(store.home / "ray-token", withhold=KEY_VARIABLES)
+    local = None if address else LocalRay(store.home / "ray-token", KEY_VARIABLES, [*ACTORS, *preload])
     try:
         from nova_actors.workflow.runtime import Runtime
 

@@ -25,7 +25,7 @@ from nova_actors.memory import tools as memory
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.conversation import AskOptions, Described, Function, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
-from nova_actors.outside.access import Offer
+from nova_actors.outside.servers import Offer
 from nova_actors.remote import Remote, perform
 from nova_actors.workflow.activity import Activity, perform_once
 from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by

@@ -24,7 +24,8 @@ from nova_actors.models.dispatch import Call, Dispatcher
 from nova_actors.models.gateway import Stream
 from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec
-from nova_actors.outside.access import Offer, Outside
+from nova_actors.outside.access import Outside
+from nova_actors.outside.servers import Offer
 from nova_actors.remote import Remote
 from nova_actors.sandboxes import Host, NoSuchTier
 from nova_actors.workflow import types
