@@ -9,7 +9,6 @@ import typer
 
 from nova_actors.errors import UsageError
 from nova_ray.cli.output import AsJson, RunName, clear_errors, one_line, pretty, print_json, say
-from nova_ray.report import LISTED, listed, report
 from nova_ray.service import receipts
 
 OlderThan = Annotated[
@@ -29,6 +28,8 @@ def runs(
 
     with clear_errors(as_json):
         store = open_store()
+        from nova_ray.report import LISTED, listed
+
         known = store.run_ids()
         rows = [listed(store, run_id) for run_id in known[:limit]]
         for run_id in receipts.ids()[:limit]:
@@ -59,10 +60,11 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run, its steps, or one of them."""
-    from nova_ray.cli.summary import print_report
-
     with clear_errors(as_json):
         store = open_store()
+        from nova_ray.cli.summary import print_report
+        from nova_ray.report import report
+
         if elsewhere := receipts.find(run):
             if at or steps or not (heard := receipts.last_report(elsewhere)):
                 raise UsageError(f"The journal of {elsewhere} is on its cluster. To follow it: nova watch {elsewhere}")
@@ -115,6 +117,7 @@ def _show_step(store: "Store", run_id: str, at: str, as_json: bool) -> None:
 def compare(one: RunName, other: RunName, as_json: AsJson = False) -> None:
     """Show where two runs part, and how their states differ."""
     from nova_actors.history.runs import Runs
+    from nova_ray.report import LISTED, report
 
     with clear_errors(as_json):
         runs = Runs()

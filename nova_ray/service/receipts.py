@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from nova_actors.journal.home import home_folder
-from nova_ray.report import Report
 
 FILE = "submission.json"
 
@@ -35,8 +35,8 @@ def find(name: str) -> str | None:
     return matches[0] if len(matches) == 1 and not any(run_id.startswith(name) for run_id in local) else None
 
 
-def last_report(run_id: str) -> Report | None:
-    report: Report | None = json.loads((folder(run_id) / FILE).read_bytes())["result"]["report"]
+def last_report(run_id: str) -> dict[str, Any] | None:
+    report: dict[str, Any] | None = json.loads((folder(run_id) / FILE).read_bytes())["result"]["report"]
     return report
 
 

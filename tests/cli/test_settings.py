@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from nova_actors.errors import UsageError
@@ -46,3 +49,8 @@ def test_a_team_with_an_unknown_agent_is_refused(tmp_path):
     write(tmp_path / ".nova/agents", {"JUPITER.toml": 'team = ["NOBODY"]'})
     with pytest.raises(UsageError, match="NOBODY"):
         load_team(tmp_path, "JUPITER")
+
+
+def test_the_command_starts_without_its_slow_imports():
+    code = "import sys, nova_ray.cli; print({'ray', 'pyarrow', 'pydantic'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
