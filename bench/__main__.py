@@ -29,7 +29,9 @@ rows = []
 for name in options.names or BENCHMARKS:
     # Not under /tmp, which can be memory and would make every fsync free.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder, contextlib.redirect_stdout(sys.stderr):
-        rows += importlib.import_module(f"bench.{name}").run(Path(folder).resolve(), options)
+        for row in importlib.import_module(f"bench.{name}").run(Path(folder).resolve(), options):
+            print(f"{row.name}: {row.ours:.4g}", flush=True)  # a long run may not be waited for
+            rows.append(row)
 if options.json:
     print(json.dumps([dataclasses.asdict(row) for row in rows], indent=2))
 else:

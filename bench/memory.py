@@ -139,11 +139,12 @@ def run(folder, options):
         for n, talk in enumerate(conversations)
         for question in talk["questions"]
     ]
+    started = time.perf_counter()
     with nova.Memory.open(folder / "adds") as memory:
-        started = time.perf_counter()
         for turn in turns:
             memory.add(turn["text"], speaker=turn["speaker"], session=turn["session"], at=turn["at"])
-        rate = len(turns) / (time.perf_counter() - started)
+    rate = len(turns) / (time.perf_counter() - started)
+    assert nova.Memory.open(folder / "adds").stats()["to_embed"] == 0
     yield Row("adds a second, one by one, with embedding", rate, target=">= 200", met=rate >= 200)
 
     filler = Filler(turns)

@@ -51,7 +51,11 @@ class LangGraph:
 
         folder.mkdir()
         connection = pysqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
-        index = {"dims": 384, "embed": lambda texts: [embedder.embed(t).tolist() for t in texts], "fields": ["text"]}
+        index = {
+            "dims": 384,
+            "embed": lambda texts: [embedder.embed(t).tolist() for t in texts],
+            "text_fields": ["text"],
+        }
         self._store = SqliteStore(connection, index=index)
         self._store.setup()
 

@@ -1,21 +1,24 @@
 """A folder of scopes, and the embedder that they share."""
 
+import collections
 import contextlib
 import functools
 import hashlib
 import logging
 import math
+import os
 import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nova_memory import forgetting
 from nova_memory.database import FILE, NAME
-from nova_memory.embedder import Embedder
+from nova_memory.embedder import Embedder, MiniLM
 from nova_memory.errors import MemoryStoreError
 from nova_memory.shelf import BATCH, Shelf
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 
 RETRY_SECONDS = 300
 HOT_QUERIES = 256
+EMBED_TOGETHER = 32
 
 
 def folder_of(root: Path, scope: str) -> Path:
@@ -47,6 +51,7 @@ class Library:
         self._retry_at = -math.inf
         self._shelves: dict[str, Shelf] = {}
         self._indexes: dict[str, Index] = {}
+        self._added = collections.Counter[str]()
         self._lock = threading.RLock()
         self.embed_query = functools.lru_cache(HOT_QUERIES)(self._embed)
 
@@ -114,13 +119,20 @@ class Library:
             _change_embedder(shelf, embedder.name)
         query = "SELECT n, text FROM waiting JOIN memories USING (n) WHERE job='embed' ORDER BY waiting.n DESC LIMIT ?"
         while most > 0 and (texts := shelf.rows(query, min(most, BATCH // 10))):
-            codes, most = [(n, encode(embedder.embed(text))) for n, text in texts], most - len(texts)
+            vectors = _embed_all(embedder, [text for _, text in texts])
+            codes, most = [(n, encode(v)) for (n, _), v in zip(texts, vectors, strict=True)], most - len(texts)
             with shelf.writing(durable=False):
                 if shelf.one("SELECT embedder FROM state") != embedder.name:
                     return
                 for n, code in codes:  # unless another process has embedded or forgotten it meanwhile
                     if shelf.execute("DELETE FROM waiting WHERE job='embed' AND n=?", [n]).rowcount:
                         shelf.execute("INSERT INTO vectors (n, code) VALUES (?, ?)", (n, code))
+
+    def embed_soon(self, shelf: Shelf, added: int) -> None:
+        """Once there are enough to keep the cores busy. A recall, or closing, does not leave the rest waiting."""
+        self._added[shelf.scope] += added
+        if self.embedder() and self._added[shelf.scope] >= EMBED_TOGETHER:
+            self.catch_up(shelf, self._added.pop(shelf.scope))
 
     def save_uses(self, shelf: Shelf) -> None:
         if (index := self._indexes.get(shelf.scope)) and index.uses:
@@ -142,7 +154,17 @@ class Library:
     def _close(self, scope: str) -> None:
         with contextlib.closing(self._shelves.pop(scope)) as shelf:
             self.save_uses(shelf)
+            if added := self._added.pop(scope, 0):
+                self.catch_up(shelf, added)
             self._indexes.pop(scope, None)
+
+
+def _embed_all(embedder: Embedder, texts: list[str]) -> "list[Floats]":
+    """One text keeps only one core busy. A user's embedder may not be safe for threads."""
+    if len(texts) == 1 or not isinstance(embedder, MiniLM):
+        return list(map(embedder.embed, texts))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(pool.map(embedder.embed, texts))
 
 
 def _change_embedder(shelf: Shelf, name: str) -> None:

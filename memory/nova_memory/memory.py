@@ -65,7 +65,7 @@ class Memory:
         with self.library.turn():
             ids = _mending(shelf := self.library.shelf(self.scope), store)
             if embed:
-                self.library.catch_up(shelf, len(ids) + CATCH_UP)
+                self.library.embed_soon(shelf, len(ids))
             return ids
 
     def _add(self, shelf: Shelf, entry: Entry) -> str:

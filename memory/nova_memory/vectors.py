@@ -64,7 +64,12 @@ class Vectors:
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # FAISS holds no reference to either
         if not wanted.all():
             options.sel = selector
-        places = self._index.search(_scaled(query)[None], min(count, self._count), params=options)[1][0]
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)  # one query uses one, and would wait for the others to get a core
+        try:
+            places = self._index.search(_scaled(query)[None], min(count, self._count), params=options)[1][0]
+        finally:
+            faiss.omp_set_num_threads(threads)
         return np.asarray(self._numbers[places[places >= 0]])
 
     def centred(self, numbers: Numbers) -> Floats:
