@@ -12,6 +12,7 @@ from nova_actors.journal.values import Values
 WORKFLOW = "nova.build.1"  # the number is the version of its state
 DEBATE = "nova.debate.1"
 CHAT = "nova.chat.1"
+EVAL, TUNING = "nova.eval.1", "nova.tune.1"
 CONSOLIDATION = "nova.consolidate.1"
 LISTED = ("run_id", "workflow", "status", "evidence", "branch", "tokens", "started", "seconds", "request", "labels")
 
@@ -42,6 +43,11 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> Repor
         "reason": progress.reason,
         "steps": progress.frames[""].ready if progress.frames else [],
         "waiting": progress.notes.get("waiting", "") if progress.status == "running" else "",
+        "alerts": [
+            _alert(note)
+            for name, note in progress.notes.items()
+            if name.startswith("alert ") and note["severity"] != "info"
+        ],
         "labels": progress.settings.get("labels", {}),
         "evidence": None,
         "branch": None,
@@ -58,10 +64,34 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> Repor
         "memories": [note for name, note in progress.notes.items() if name.startswith("memory ") and note["agents"]],
         "seconds": round(progress.active / 1e6, 2),
     }
+    if document["workflow"] in (EVAL, TUNING):
+        return document | _examined(run_id, progress, store or Store())
     particular = {WORKFLOW: _build, DEBATE: _debate, CHAT: _chat}.get(str(document["workflow"]))
     if not particular:
         return document | {"state": progress.state}
     return document | dict(Values((store or Store()).blobs).decode(particular(progress)))  # long texts are kept apart
+
+
+def _examined(run_id: str, progress: Progress, store: Store) -> dict[str, Json]:
+    from nova_ray.evals.verdict import judge
+
+    if progress.status != "done":
+        return {"request": progress.state["file"], "suite": progress.state["file"]}
+    state = Values(store.blobs).decode(progress.state)
+    if progress.settings["workflow"] == EVAL:
+        return {"suite": state["file"]} | judge(store, run_id, state)
+    wins = bool(state["gain"]) and state["gain"][1] > 0
+    found = {
+        "request": state["file"],
+        "suite": state["file"],
+        "scores": state["scores"],
+        "held_out_gain": state["gain"],
+    }
+    return found | {"proposal": state["best"] if wins else None}
+
+
+def _alert(note: dict[str, str]) -> str:
+    return ": ".join(filter(None, [note["agent"], note["what"], note["details"]]))
 
 
 def _chat(progress: Progress) -> dict[str, Json]:

@@ -26,6 +26,7 @@ class Builds:
         evidence=None,
         planned=True,
         tier="auto",
+        approvals=None,
         **replies,
     ):
         """Each agent's reply is text, a function of the prompt, or a list whose last stays."""
@@ -39,12 +40,13 @@ class Builds:
         if files:
             repository(self.repo, files)
         self.model, settings = self.server.model(answer), Settings(attempts=attempts, rounds=rounds, tier=tier)
+        self.settings = nova.ModelSettings(backoff=0.002, approvals=approvals or {})
         options = {"yes": yes, "evidence": evidence, "planned": planned}
         return self.run(service.new_build(request, Project(self.repo), settings, {}, **options))
 
     def run(self, build=None):
         options = {"run_id": None if build else self.id, "model": self.model.spec, "project": self.repo}
-        self.id = (run := self.runtime.start(flow, build, **options)).id
+        self.id = (run := self.runtime.start(flow, build, settings=self.settings, **options)).id
         with contextlib.suppress(nova.RunPaused, nova.RunCancelled):
             run.result()
         return report(self.id, self.runtime.store.load(self.id))

@@ -59,7 +59,7 @@ class RunPaused(NovaError):
     def __init__(self, reason: str, status: str) -> None:
         super().__init__(reason, status)
         self.status = status
-        """`waiting`, `out_of_budget`, `interrupted` or `paused`."""
+        """`waiting`, `out_of_budget`, `interrupted`, `paused` or `halted`."""
 
     def __str__(self) -> str:
         return str(self.args[0])

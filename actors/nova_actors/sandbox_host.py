@@ -1,6 +1,7 @@
 """The actor that runs untrusted code, on a node that offers the resource `sandbox`."""
 
 import asyncio
+import concurrent.futures
 import functools
 import os
 import tempfile
@@ -10,7 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from nova_actors import metrics
-from nova_actors.errors import PolicyDenied, UsageError
+from nova_actors.errors import Halt, PolicyDenied, UsageError
 from nova_actors.line import Listening
 from nova_cluster.local import SCRATCH
 from nova_sandbox.jobs import NATIVE_FIRST, TIERS, Denied, Execution, Job, SandboxError, Usage
@@ -24,6 +25,8 @@ class SandboxHost(Listening):
     def __init__(self, tiers: Collection[str]) -> None:
         """With no `tiers`, it runs all that work here."""
         self._tiers = tiers
+        self._running: set[threading.Event] = set()
+        self._halted = ""
         self._used: dict[str, float] = {}
         tempfile.tempdir = os.environ.get(SCRATCH)
         self._archives = tempfile.TemporaryDirectory(prefix="nova-archives-")
@@ -39,6 +42,16 @@ class SandboxHost(Listening):
     async def warm(self) -> None:
         """Have the usual tier started and checked."""
         await self.obstacle(Job("python", tier=NATIVE_FIRST[0]), (), "")
+
+    async def halt(self, reason: str) -> None:
+        """With a reason, end every job and refuse new ones. Without one, take them again."""
+        self._halted = reason
+        for cancel in self._running if reason else ():
+            cancel.set()
+        while reason and self._running:
+            await asyncio.sleep(0.01)
+        if reason and (sandbox := vars(self).pop("_sandbox", None)):
+            await asyncio.to_thread(sandbox.close)
 
     async def has(self, digest: str) -> bool:
         if digest in self._used:
@@ -67,15 +80,22 @@ class SandboxHost(Listening):
         return ""
 
     async def run(self, job: Job, digest: str | None, rules: Rules, agent: str) -> Execution:
-        cancel = threading.Event()
+        self._running.add(cancel := threading.Event())
         archive = Path(self._archives.name, digest) if digest else None
         try:
             async with self._cores:
+                if self._halted:
+                    raise asyncio.CancelledError
                 done = await asyncio.to_thread(self._sandbox.run, job, archive, cancel, rules=rules, agent=agent)
             metrics.count("sandbox_jobs", 1, agent=agent, tier=done.tier, limit=done.limit or "")
             metrics.count("sandbox_seconds", done.seconds, agent=agent, tier=done.tier)
             return done
         except SandboxError as error:
             raise (PolicyDenied if isinstance(error, Denied) else UsageError)(str(error)) from None
+        except (asyncio.CancelledError, concurrent.futures.CancelledError):
+            if self._halted:
+                raise Halt("halted", self._halted) from None
+            raise
         finally:
             cancel.set()
+            self._running.discard(cancel)

@@ -7,11 +7,13 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import ray
 
 from nova_actors.errors import ActorLost, Halt, UsageError
+from nova_actors.journal import switch
 from nova_actors.line import Line, line_to
 from nova_actors.remote import Remote, on_node
 from nova_actors.sandbox_host import SandboxHost
@@ -53,6 +55,7 @@ class Sandboxes:
     def __init__(self) -> None:
         self._hosts: dict[str, Host] = {}
         self._lost: list[Host] = []
+        self._halted_in: Path | None = None
         self._numbers, self._checked = itertools.count(1), -math.inf
 
     def hosts(self) -> list[Host]:
@@ -67,6 +70,13 @@ class Sandboxes:
                 self._hosts[node.id] = Host(Remote.start(SandboxHost, name, node.tiers, **options), node.tiers)
         return list(self._hosts.values())
 
+    def halt(self, home: Path | None) -> None:
+        """End every job and warm sandbox, for the kill switch in this store. With none, it has been lifted."""
+        if bool(home) != bool(self._halted_in):
+            self._halted_in = home
+            for host in self._hosts.values():
+                host.remote.send("halt", switch.explanation(home) if home else "")
+
     async def use(self, tier: str, work: Callable[[Host], Awaitable[T]], tell: Tell, *, had_one: bool) -> T:
         """On the least busy host with this tier, or another if that is lost. `tell` hears what is waited for.
 
@@ -74,6 +84,9 @@ class Sandboxes:
         """
         for tries in itertools.count(1):
             host = self._least_busy(tier) or await self._wait_for(tier, tell, had_one)
+            if self._halted_in and switch.state(self._halted_in) is None:  # lifted a moment ago
+                self.halt(None)
+                await host.remote.call("ping")
             host.busy += 1
             try:
                 return await work(host)

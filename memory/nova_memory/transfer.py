@@ -47,7 +47,7 @@ def write(path: Path, entries: Iterable[Entry]) -> int:
 
 
 def read(path: Path) -> Iterator[Entry]:
-    readers = {".jsonl": _lines, ".ndjson": _lines, ".json": _document, ".csv": _table, ".tsv": _table}
+    readers = {".jsonl": _lines, ".ndjson": _lines, ".json": _document, ".csv": table, ".tsv": table}
     readers |= dict.fromkeys((".txt", ".md"), _notes)
     if not (reader := readers.get(path.suffix.lower())):
         raise MemoryStoreError(f"Cannot tell what {path} holds. Its name should end in one of {', '.join(readers)}.")
@@ -90,8 +90,8 @@ def _document(text: str) -> Iterator[Row]:
         yield f"item {number}", fields if isinstance(fields, dict) else {"text": fields}
 
 
-def _table(text: str) -> Iterator[Row]:
-    """The header is the first row with a column of text. That also tells the separator."""
+def table(text: str, column: str = "text") -> Iterator[Row]:
+    """The header is the first row that has the column. That also tells the separator."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARS))
     headers = [
         (len(row), -number, separator)
@@ -99,10 +99,10 @@ def _table(text: str) -> Iterator[Row]:
         for number, row in enumerate(
             itertools.islice(csv.reader(io.StringIO(text[:20_000]), delimiter=separator), 20), 1
         )
-        if "text" in map(_column, row)
+        if column in map(_column, row)
     ]
     if not headers:
-        raise ValueError("no column is headed 'text'")
+        raise ValueError(f"no column is headed {column!r}")
     first = max(number for _, number, _ in headers)
     rows = csv.reader(io.StringIO(text), delimiter=max(h for h in headers if h[1] == first)[2], strict=True)
     header = [name.strip() for name in next(itertools.islice(rows, -first - 1, None))]

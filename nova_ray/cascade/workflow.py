@@ -18,7 +18,7 @@ from nova_ray.build.text import bullets, shorten
 from nova_ray.build.tiers import choose_screen, choose_tier
 from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
-from nova_ray.cascade import execution, experience, planning
+from nova_ray.cascade import approvals, execution, experience, planning
 from nova_ray.cascade.crew import Crew
 from nova_ray.cascade.execution import Setback
 from nova_ray.cascade.hooks import announce
@@ -280,7 +280,7 @@ async def consult(build: Build, context: Context) -> Update:
 async def ship(build: Build, context: Context) -> Update:
     assert build.winner
     changed, edited = await current_tree(context, build), build.winner.verdict.edited_tests
-    asked = {}
+    asked = await approvals.questions(context, build, changed)
     if edited:
         gone = bullets([f"No longer there: {test}" for test in build.winner.verdict.renamed])
         asked["Accept these edits to existing tests?"] = (

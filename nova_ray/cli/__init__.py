@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from nova_ray.cli import build, cluster, flows, memory, project, runs, sandbox, servers, taste, team, vm
+from nova_ray.cli import (
+    build,
+    cluster,
+    evals,
+    flows,
+    memory,
+    oversight,
+    project,
+    runs,
+    sandbox,
+    servers,
+    taste,
+    team,
+    vm,
+)
 
 app = typer.Typer(
     help="Teams of LLM agents on Ray: verified code changes under a hard budget.",
@@ -20,11 +34,13 @@ COMMANDS = (
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
     *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune, runs.archive, runs.restore),
     *(cluster.up, cluster.down, cluster.node, cluster.submit, servers.serve, servers.watch, servers.mcp, servers.acp),
-    *(project.cost, project.init, project.doctor),
+    *(project.cost, project.init, project.doctor, oversight.trace, oversight.status, oversight.halt),
 )
 for command in COMMANDS:
     app.command()(command)
 app.command("exec")(sandbox.execute)
+app.command("eval")(evals.evaluate)
+app.add_typer(oversight.audit, name="audit")
 app.add_typer(memory.app, name="memory")
 app.add_typer(taste.app, name="taste")
 app.add_typer(vm.app, name="vm")

@@ -14,7 +14,14 @@ from nova_ray.cli.summary import print_report
 from nova_ray.report import Report, report
 
 
-def follow(run_id: str, drive: Callable[[LiveView], None], as_json: bool, *, started: bool = False) -> NoReturn:
+def follow(
+    run_id: str,
+    drive: Callable[[LiveView], None],
+    as_json: bool,
+    then: Callable[[Report], None] | None = None,
+    *,
+    started: bool = False,
+) -> NoReturn:
     store = Store()
     records_before = None if started else store.load(run_id).count
     error: BaseException | None = None
@@ -28,6 +35,8 @@ def follow(run_id: str, drive: Callable[[LiveView], None], as_json: bool, *, sta
     document = report(run_id, store.inspect(run_id))
     if not error and document["status"] == "interrupted" and "process ended" in document["reason"]:
         document |= {"status": "paused", "reason": DISK_FULL}  # its owner could not even write why it stopped
+    if then:
+        then(document)
     conclude(document, error, as_json)
 
 

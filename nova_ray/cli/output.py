@@ -22,7 +22,16 @@ MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The same, in
 Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, from one of its nodes.")]
 
 BAD_INPUT = (UsageError, MemoryStoreError, OSError)
-EXIT_CODES = {"verified": 0, "done": 0, "paused": 3, "waiting": 3, "out_of_budget": 3, "interrupted": 130}
+EXIT_CODES = {
+    "verified": 0,
+    "done": 0,
+    "passed": 0,
+    "paused": 3,
+    "halted": 3,
+    "waiting": 3,
+    "out_of_budget": 3,
+    "interrupted": 130,
+}
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

@@ -73,8 +73,29 @@ def cost(
         say(f"In all: {total['calls']:,} calls, {tokens:,} tokens, ${total['cost']:.4f}{unpriced}.")
 
 
-def doctor(as_json: AsJson = False) -> None:
+def _assess(as_json: bool) -> None:
+    with clear_errors(as_json):
+        from nova_ray import owasp
+        from nova_ray.settings import find_project
+
+        risks = owasp.assess(find_project())
+    if as_json:
+        print_json([dataclasses.asdict(risk) for risk in risks])
+    for risk in [] if as_json else risks:
+        say(f"{'WEAK' if risk.findings else 'ok':4}  {risk.id} {risk.name}", "red" if risk.findings else None)
+        say("".join(f"      {line}\n" for line in (*risk.findings, risk.covered, f"Not covered: {risk.not_covered}")))
+    sys.exit(1 if any(risk.findings for risk in risks) else 0)
+
+
+def doctor(
+    owasp: Annotated[
+        bool, typer.Option("--owasp", help="Instead, check the settings against the OWASP Top 10 for LLMs.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check that git, the model, the sandbox and Ray work here."""
+    if owasp:
+        _assess(as_json)
     from nova_ray.doctor import run_checks
 
     checks = []

@@ -1,8 +1,11 @@
 """Commands that serve other programs, and the one that follows a run."""
 
 import contextlib
+import datetime
 import json
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,6 +40,11 @@ def serve(
     consolidate: Annotated[
         int, typer.Option(metavar="TOKENS", min=0, help="Spend up to this each day on each folder's new memories.")
     ] = 0,
+    nightly: Annotated[list[Path] | None, typer.Option(metavar="SUITE", help="Run this eval each day.")] = None,
+    tune: Annotated[list[Path] | None, typer.Option(metavar="SUITE", help="Tune this one's prompt each day.")] = None,
+    at: Annotated[
+        datetime.datetime, typer.Option(formats=["%H:%M"], metavar="HH:MM", help="When, in local time.")
+    ] = "02:00",  # type: ignore[assignment]
     address: Address = None,
 ) -> None:
     """Serve REST, a live stream, OpenAI's chat protocol, MCP and A2A."""
@@ -49,6 +57,14 @@ def serve(
             with contextlib.suppress(RunPaused):
                 launch.start(runtime, run_id).result()
 
+        for words in [[path] for path in nightly or []] + [["tune", path] for path in tune or []]:
+            # As a command, since a suite can import the user's Python.
+            done = subprocess.run(
+                [sys.executable, "-P", "-m", "nova_ray", "eval", *words, "--json"], capture_output=True
+            )
+            found = json.loads(done.stdout or '{"status": "failed", "run_id": null, "reason": "Its process died."}')
+            news = "It has a proposal." if found.get("proposal") else found["reason"]
+            say(f"{words[-1]}: run {found['run_id']} {found['status']}. {news}")
         for folder in site.folders if consolidate else ():
             try:
                 with memories.open_store() as memory:
@@ -57,16 +73,19 @@ def serve(
                 say(f"The memories of {folder} were not consolidated: {error}", err=True)
 
     with clear_errors(False):
+        from nova_ray.evals.suite import read_suite
         from nova_ray.serve import deployment
         from nova_ray.settings import load_settings
 
         stop_on_signals()
+        for suite in (*(nightly or ()), *(tune or ())):
+            read_suite(suite)
         places, pair = _places(folders), (cert and cert.absolute(), key and key.absolute())
         site = deployment.Site(
             places, host, port, *pair, allow_host or [], load_settings(places[0], address=address).address
         )
         with contextlib.suppress(KeyboardInterrupt, SystemExit):  # which is what Ray makes of SIGTERM
-            deployment.run(site, say, daily)
+            deployment.run(site, say, daily, at.time())
 
 
 def mcp(folders: Folders = None) -> None:

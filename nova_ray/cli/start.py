@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from nova_actors.errors import UsageError
@@ -13,16 +13,21 @@ from nova_ray.service import door
 if TYPE_CHECKING:
     from nova_ray.cli.live import LiveView
 
+Then = Callable[[dict[str, Any]], None] | None
+"""Is given the report before it is printed."""
 
-def start(order: dict[str, Any], as_json: bool, run_id: str | None = None, **typed: str | None) -> NoReturn:
-    _run({"run_id": run_id or new_run_id(), "order": order, "typed": typed}, as_json)
+
+def start(
+    order: dict[str, Any], as_json: bool, run_id: str | None = None, then: Then = None, **typed: str | None
+) -> NoReturn:
+    _run({"run_id": run_id or new_run_id(), "order": order, "typed": typed}, as_json, then)
 
 
 def resume(run_id: str, as_json: bool, address: str | None = None, **flags: Any) -> NoReturn:
     _run({"run_id": run_id, "flags": flags, "typed": {"address": address}}, as_json)
 
 
-def _run(errand: door.Message, as_json: bool) -> NoReturn:
+def _run(errand: door.Message, as_json: bool, then: Then = None) -> NoReturn:
     handed, run_id = door.hand_over(errand), errand["run_id"]  # before the imports, which the run need not wait for
     from nova_ray.cli.follow import follow
     from nova_ray.service import driver
@@ -34,7 +39,7 @@ def _run(errand: door.Message, as_json: bool) -> NoReturn:
             say(handed, err=True)
         with contextlib.redirect_stdout(sys.stderr):
             launch = Errand.read(errand).launch()
-        follow(run_id, lambda view: driver.drive(run_id, launch, view), as_json)
+        follow(run_id, lambda view: driver.drive(run_id, launch, view), as_json, then)
 
     def attend(view: "LiveView") -> None:
         def leg(is_first: bool) -> None:
@@ -47,4 +52,4 @@ def _run(errand: door.Message, as_json: bool) -> NoReturn:
 
         driver.attend(run_id, leg, view)
 
-    follow(run_id, attend, as_json, started=True)
+    follow(run_id, attend, as_json, then, started=True)

@@ -5,7 +5,14 @@ from typing import Any
 from nova_ray.cli.output import one_line, pretty, say
 from nova_ray.service.narration import label
 
-COLORS = {"verified": "green", "done": "green", "unverified": "red", "failed": "red"}
+COLORS = {
+    "verified": "green",
+    "done": "green",
+    "passed": "green",
+    "below_gate": "red",
+    "unverified": "red",
+    "failed": "red",
+}
 DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 TEST_LISTS = {
     "fixed": "Fixed",
@@ -24,11 +31,14 @@ def print_report(report: dict[str, Any]) -> None:
     run_id, status, tokens = report["run_id"], report["status"], report["tokens"]
     if "plan" in report:
         _print_change(report)
+    elif "suite" in report:
+        _print_eval(report)
     elif "decision" in report:
         _print_debate(report["decision"] or {})
     else:
         say(report["answer"] or "" if "answer" in report else pretty(report["state"]))
     _print_list("Memories that its agents used", [f"{note['id']}  {note['text']}" for note in report["memories"]])
+    _print_list("Alerts", report["alerts"])
     evidence = f" ({report['evidence']})" if report["evidence"] else ""
     say(
         f"\nRun {run_id}: {status.replace('_', ' ')}{evidence}. {report['reason']}".rstrip(),
@@ -49,7 +59,7 @@ def print_report(report: dict[str, Any]) -> None:
         say(f'Next:   nova revise {run_id} "A HINT"')
     elif status == "out_of_budget":
         say(f"Next:   {_top_up(report)}")
-    elif status in ("interrupted", "failed", "paused") or (status == "waiting" and not report["gates"]):
+    elif status in ("interrupted", "failed", "paused", "halted") or (status == "waiting" and not report["gates"]):
         say(f"Next:   nova resume {run_id}")
     for gate in report["gates"]:
         options = f" --gate {gate['id']}" * (len(report["gates"]) > 1) + " --input VALUE" * (gate["answer"] is not None)
@@ -88,6 +98,32 @@ def _print_change(report: dict[str, Any]) -> None:
             "Of those, failed before and pass now" if key == "fixed" and report["new_tests"] else title, tests[key]
         )
     _print_list("Open findings of the review", report["findings"])
+
+
+def _print_eval(report: dict[str, Any]) -> None:
+    if "cases" in report:
+        short = sorted((case for case in report["cases"] if case["score"] < 1), key=lambda case: case["score"])
+        lines = [
+            f"{c['id']}: {c['score']:.2f}"
+            + (f", was {c['baseline']:.2f}" if "baseline" in c else "")
+            + f". {c['reason']} {c['output']!r}"
+            for c in short
+        ]
+        _print_list("Cases that fell short", lines)
+        (low, high), errors = report["interval"], sum(case["errors"] for case in report["cases"])
+        say(
+            f"Score {report['score']:.2f} ({low:.2f} to {high:.2f}) on {len(report['cases']):,} cases,"
+            f" with {errors:,} errors."
+        )
+    elif "proposal" in report:
+        _print_list("On half of the cases", [f"{score:.2f}  {prompt}" for prompt, score in report["scores"].items()])
+        if report["proposal"]:
+            say(
+                f"\nThis prompt scores {report['held_out_gain'][0]:.2f} higher on the other half."
+                f" Nothing was changed.\n\n{report['proposal']}"
+            )
+        else:
+            say("\nNo variant won clearly on the other half. Keep the prompt.")
 
 
 def _print_debate(decision: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nova_actors.errors import NovaError, UsageError
 from nova_memory.errors import MemoryStoreError
-from nova_ray.serve import a2a, completions, mcp, projects, runs
+from nova_ray.serve import a2a, completions, mcp, oversight, projects, runs
 from nova_ray.serve.guard import MAX_BODY_BYTES, OPEN, Guard, Json, problem
 from nova_ray.serve.shapes import Problem
 from nova_ray.service.hub import Hub
@@ -53,7 +53,7 @@ def create(hub: Hub, token: str, hosts: Sequence[str]) -> FastAPI:
     async def check_health() -> Response:
         return Json({"status": "ok"})
 
-    for router in (runs.router, projects.router, completions.router):
+    for router in (runs.router, projects.router, oversight.router, completions.router):
         app.include_router(router, dependencies=[Depends(_plain_body)])
     app.router.routes += [*tool_routes, *a2a.routes(hub)]
     for kind in (NovaError, MemoryStoreError, OSError, HTTPException, RequestValidationError):

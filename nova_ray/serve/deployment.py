@@ -1,6 +1,7 @@
 """Puts the app on Ray Serve, and keeps it there."""
 
 import contextlib
+import datetime
 import ipaddress
 import logging
 import os
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 NAME = "nova"
 MAX_CONNECTIONS = 4000
 LEAST_TOKEN_CHARS = 16
-DAY_SECONDS = 86_400
+LOOK_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,11 @@ def _keep_replica_port_on(ip: str) -> None:
     vars(replica)["add_port_to_grpc_server"] = lambda server, _: bind(server, f"[{ip}]:0" if ":" in ip else f"{ip}:0")
 
 
-def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], None]) -> NoReturn:
+def next_time(at: datetime.time, now: datetime.datetime) -> datetime.datetime:
+    return datetime.datetime.combine(now.date() + datetime.timedelta(at <= now.time()), at)
+
+
+def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], None], at: datetime.time) -> NoReturn:
     """Until it is interrupted."""
     view = View(Store(), site.folders)
     token, hosts = site.checked()
@@ -153,12 +158,15 @@ def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], Non
                 if os.environ.get("NOVA_TOKEN")
                 else f"The token is in {view.store.home / 'token'}"
             )
-            while True:
-                daily(runtime)
+            due = next_time(at, datetime.datetime.now())
+            while True:  # by the wall clock, which goes on while a laptop sleeps
                 if not runtime.local:
-                    time.sleep(DAY_SECONDS)
-                elif runtime.local.keeper.ends_within(DAY_SECONDS):
+                    time.sleep(LOOK_SECONDS)
+                elif runtime.local.keeper.ends_within(LOOK_SECONDS):
                     raise NovaError("Ray has stopped. Start the server again, and its runs resume.")
+                if datetime.datetime.now() >= due:
+                    daily(runtime)
+                    due = next_time(at, datetime.datetime.now())
         finally:
             if not runtime.local:
                 serve.shutdown()

@@ -16,6 +16,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from nova_actors.errors import NovaError
+from nova_actors.journal import switch
 from nova_actors.memory import briefing, scopes
 from nova_actors.redaction import redact
 from nova_memory.errors import MemoryStoreError
@@ -116,6 +117,8 @@ class Tools:
         timeout: Annotated[float, Field(gt=0, le=600)] = 30,
     ) -> Result:
         """Run a program in a fresh sandbox, with no network and none of the user's files."""
+        if switch.state(home := self._hub.view.store.home) is not None:
+            raise ToolError(switch.explanation(home))
         with _told():
             done = (self._sandbox.run_python if language == "python" else self._sandbox.run_javascript)(
                 code, timeout=timeout

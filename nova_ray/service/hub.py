@@ -23,7 +23,7 @@ from nova_ray import memories
 from nova_ray.report import CHAT, Report, report
 from nova_ray.service import feed
 from nova_ray.service.launch import Flags, Launch, is_program
-from nova_ray.service.orders import Errand, Order, RevisionOrder, WorkflowOrder
+from nova_ray.service.orders import Errand, EvalOrder, Order, RevisionOrder, WorkflowOrder
 from nova_ray.service.view import Refused, View
 from nova_ray.settings import Settings, load_settings
 
@@ -72,7 +72,7 @@ class Hub:
             if not (earlier := await asyncio.to_thread(self.view.store.load, run_id)).count:
                 confined = await asyncio.to_thread(self._confined, order)
                 errand = Errand(run_id=run_id, order=confined, typed=self._typed, labels=labels)
-                await self._carry_out(errand, isinstance(order, WorkflowOrder) and order.is_program)
+                await self._carry_out(errand, getattr(order, "is_program", False))
             elif earlier.settings.get("labels", {}).get("order") != labels["order"]:
                 raise Refused("That idempotency key was used for another request. Send a new one.", 409)
 
@@ -97,7 +97,7 @@ class Hub:
 
         async def both() -> None:
             await asyncio.to_thread(self.view.run, run_id)
-            await asyncio.to_thread(self.runs.answer, run_id, **answer)
+            await asyncio.to_thread(self.runs.answer, run_id, **answer, by=f"user by {self._name}")
             await self.resume(run_id)
 
         await asyncio.shield(both())
@@ -185,7 +185,7 @@ class Hub:
             self.view.run(order.run)
             return order
         project = self.view.project(order.project)
-        if isinstance(order, WorkflowOrder):
+        if isinstance(order, WorkflowOrder | EvalOrder):
             file = self.view.path(order.file, project)
             if not order.is_program:
                 self.view.workflow(file)

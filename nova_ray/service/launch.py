@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nova_actors.errors import UsageError
+from nova_actors.journal import switch
+from nova_actors.journal.home import home_folder
 from nova_actors.journal.journal import is_owned
 from nova_actors.journal.progress import FINAL, Progress
 from nova_actors.journal.store import Store
+from nova_actors.journal.values import Values
 from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.workflow.graph import Workflow
 from nova_ray.flowfile.loader import load_workflow
-from nova_ray.report import CHAT, CONSOLIDATION, DEBATE, WORKFLOW
+from nova_ray.report import CHAT, CONSOLIDATION, DEBATE, EVAL, TUNING, WORKFLOW
 from nova_ray.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -55,6 +58,8 @@ class Launch:
     def needed_model(self, run_id: str) -> ModelSpec | None:
         """The one to check before anything is started. Some workflows never call a model."""
         run_settings(**vars(self.flags))
+        if switch.state(home_folder()) is not None:
+            raise UsageError(switch.explanation(home_folder()))
         if not (self.actors or self.flags.model):
             return None
         stored = self.state is None and Store().load(run_id).settings.get("model")
@@ -102,6 +107,11 @@ def workflow_of(run_id: str, progress: Progress) -> Workflow[Any]:
     name, source = progress.settings["workflow"], progress.settings["source"]
     if name in OURS:
         return ours(name)
+    if name in (EVAL, TUNING):
+        from nova_ray.evals import suite, tuning, workflow
+
+        target = Values(Store().blobs).decode(progress.state["suite"])["target"]
+        return tuning.flow if name == TUNING else workflow.flow_for(suite.Target(**target))
     try:
         if not source.get("file"):
             raise UsageError("Its workflow was not defined in a file.")

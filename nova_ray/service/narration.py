@@ -27,6 +27,7 @@ class Narrator:
         if baseline := document.get("baseline"):
             lines["baseline"] = f"Baseline: {baseline['passed']} passing, {baseline['failing']} failing"
         lines["waiting"] = document["waiting"]
+        lines |= {alert: f"Alert: {alert}" for alert in document["alerts"]}
         attempts = {
             a["id"]: f"{label(a)}: {' '.join(a['outcome'].split())[:200]}" for a in document.get("attempts", [])
         }
@@ -54,7 +55,7 @@ def ending(document: Report) -> str:
     if status == "waiting" and document["gates"]:
         return "\n\n".join(f"{gate['question']}\n{gate['details']}".strip() for gate in document["gates"])
     advice = {"out_of_budget": f"nova resume {run_id} --budget TOKENS", "unverified": f'nova revise {run_id} "A HINT"'}
-    advice |= dict.fromkeys(("failed", "paused", "interrupted"), f"nova resume {run_id}")
+    advice |= dict.fromkeys(("failed", "paused", "interrupted", "halted"), f"nova resume {run_id}")
     then = f" Next: {advice[status]}" if status in advice else ""
     return f"Run {run_id}: {status.replace('_', ' ')}. {document['reason']}{then}".strip()
 

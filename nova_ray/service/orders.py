@@ -1,7 +1,7 @@
 """What can be asked for, as plain data. Every interface starts its runs with one of these."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
@@ -146,7 +146,25 @@ class WorkflowOrder(InProject):
         return Launch(lambda: flow, state, project, load_settings(project, **typed), self.flags)
 
 
-Order = Annotated[BuildOrder | RevisionOrder | DebateOrder | ChatOrder | WorkflowOrder, Field(discriminator="kind")]
+class EvalOrder(InProject):
+    kind: Literal["eval"] = "eval"
+    file: str = Field(description="A suite, from the project's folder.")
+    repeats: int | None = Field(default=None, ge=1, le=100)
+    variants: list[str] | None = Field(
+        default=None, description="Tunes the prompt. With none listed, the model writes some."
+    )
+    is_program: ClassVar = True  # a suite can name Python files
+
+    def launch(self, **typed: Any) -> Launch:
+        from nova_ray.evals import service
+
+        settings = load_settings(project := Path(self.project), **typed)
+        return service.launch(project / self.file, project, settings, self.flags, self.repeats, self.variants)
+
+
+Order = Annotated[
+    BuildOrder | EvalOrder | RevisionOrder | DebateOrder | ChatOrder | WorkflowOrder, Field(discriminator="kind")
+]
 
 
 class Errand(BaseModel):

@@ -34,7 +34,17 @@ if TYPE_CHECKING:
 
 # What the actors read, and so cannot differ from one command to the next.
 FIXED = re.compile(
-    "|".join([*PROVIDER_VARIABLES, "NOVA_CACHE", "HOME", "XDG_(CONFIG|CACHE)_HOME", "GIT_(AUTHOR|COMMITTER|CONFIG).*"])
+    "|".join(
+        [
+            *PROVIDER_VARIABLES,
+            "NOVA_CACHE",
+            "NOVA_SIGNING_KEY",
+            "OTEL_.*",
+            "HOME",
+            "XDG_(CONFIG|CACHE)_HOME",
+            "GIT_(AUTHOR|COMMITTER|CONFIG).*",
+        ]
+    )
     + "|(?i:(https?|all|no)_proxy)|SSL_CERT_.*"
 )
 MAX_MESSAGE_BYTES = 64 * 1024**2
@@ -101,7 +111,7 @@ class Keeper:
             if getattr(errand.order, "is_program", False) or (
                 not errand.order and is_program(Store().load(errand.run_id))
             ):
-                raise Declined("a Python workflow needs your own imports and variables")
+                raise Declined("it may run your own Python, which needs your imports and variables")
             if (launch := errand.launch()) and launch.flags.model:  # which may be a path from the caller's folder
                 flags = dataclasses.replace(launch.flags, model=str(ModelSpec.parse(launch.flags.model)))
                 launch = dataclasses.replace(launch, flags=flags)

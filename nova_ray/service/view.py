@@ -69,13 +69,17 @@ class View:
 
     def runs(self, before: str = "") -> Iterator[tuple[str, Report]]:
         """Each with its cursor, the last to start first. That order holds however they go on."""
+        return (
+            (cursor, listed(self.store, name)) for name, cursor in self.beginnings() if not before or cursor < before
+        )
+
+    def beginnings(self) -> list[tuple[str, str]]:
         ids = self.store.run_ids()
         self._beginnings = {
             name: found for name in ids if (found := self._beginnings.get(name) or self._beginning(name))
         }
-        for cursor, project in sorted(self._beginnings.values(), reverse=True):
-            if (not before or cursor < before) and self.holds(project):
-                yield cursor, listed(self.store, cursor.partition("-")[2])
+        latest_first = sorted(self._beginnings.items(), key=lambda named: named[1], reverse=True)
+        return [(name, cursor) for name, (cursor, project) in latest_first if self.holds(project)]
 
     def _beginning(self, run_id: str) -> tuple[str, str] | None:
         with contextlib.suppress(NovaError, OSError, StopIteration):

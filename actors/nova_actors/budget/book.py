@@ -89,6 +89,12 @@ class Book:
         requests, tokens = self._execute(query, (now - MINUTE, *where.values())).fetchone()
         return requests, int(tokens)
 
+    def tokens_by_minute(self, project: str, before: float) -> list[int]:
+        """For the minutes of the last week in which the project did any work, the latest last."""
+        query = "SELECT sum(input + output) FROM calls WHERE at BETWEEN ?1 - 604800 AND ?1 AND project=?2 "
+        query += "GROUP BY CAST(at / 60 AS INT)"
+        return [row[0] for row in self._execute(query, (before, project))]
+
     def spend_by(self, group: str, project: str | None, since: str) -> list[dict[str, Any]]:
         assert group in GROUPS
         rows = self._execute(

@@ -1,5 +1,6 @@
 """A finished run as one zip file, with the stored values that it uses, on any file system that Arrow knows."""
 
+import collections
 import contextlib
 import hashlib
 import shutil
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 from nova_actors.errors import JournalDamaged, UsageError
 from nova_actors.history.upkeep import DIGEST, blobs_of
-from nova_actors.journal import journal
+from nova_actors.journal import journal, seals
 from nova_actors.journal.disk import sync_folder, write_whole
 from nova_actors.journal.progress import FINAL
 from nova_actors.journal.store import Store
@@ -71,9 +72,9 @@ def _unpack(store: Store, file: zipfile.ZipFile) -> str:
                 store.blobs.put(file.read(name))
             elif base.endswith(".arrows"):
                 write_whole(draft / base, file.read(name))
-        for _ in journal.read(draft):  # which checks the chain
-            pass
+        [(count, last)] = collections.deque(enumerate(journal.read(draft), 1), maxlen=1)  # which checks the chain
         draft.rename(folder)
+    seals.add(store.home, seals.Seal(run_id, count, last.chain.hex()))
     sync_folder(folder.parent)
     return run_id
 

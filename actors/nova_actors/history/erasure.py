@@ -25,7 +25,7 @@ REQUESTS = "erasing"
 GONE = "[forgotten]"
 BLANK: dict[str, Json] = {"text": GONE, "entities": [], "code": {}, "rule": None}
 BLANK |= dict.fromkeys(("speaker", "session", "subject", "attribute"), "")
-BOOKKEEPING = ("start", "next", "reserve", "settle", "files", "retry", "read", "erasure")
+BOOKKEEPING = ("start", "next", "reserve", "settle", "files", "retry", "read", "call", "erasure")
 
 
 def request(home: Path, ids: list[str]) -> None:
@@ -74,6 +74,7 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
     from nova_actors.journal.checkpoints import Checkpoints
     from nova_actors.journal.database import Database
     from nova_actors.journal.recorder import Recorder
+    from nova_actors.oversight.audit import unindex
 
     before = (folder := store.folder(run_id)).stat()
     with Recorder(store, run_id) as recorder:
@@ -97,6 +98,7 @@ def _erase(store: "Store", run_id: str, ids: set[str]) -> None:
             recorder.write("erasure", "", rewritten)
     os.utime(folder, ns=(before.st_atime_ns, before.st_mtime_ns))  # it has not become the last run
     if rewritten:
+        unindex(store.home, run_id)
         database = Database(store.home)
         if not database.is_empty and database.execute("DELETE FROM replies WHERE run=?", (run_id,)).rowcount:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")

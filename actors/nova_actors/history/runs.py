@@ -165,7 +165,14 @@ class Runs:
         return moment
 
     def answer(
-        self, run_id: str, *, approved: bool, gate: str | None = None, comment: str = "", value: object = None
+        self,
+        run_id: str,
+        *,
+        approved: bool,
+        gate: str | None = None,
+        comment: str = "",
+        value: object = None,
+        by: str = "user",
     ) -> None:
         with Recorder(self.store, self.store.known(run_id)) as recorder:
             gates = recorder.progress.open_gates()
@@ -177,7 +184,9 @@ class Runs:
                 raise UsageError(f"Say which gate, with --gate: {choices}")
             value = _checked(self._encode(value), chosen[0]) if approved else None
             recorder.write(
-                "effect", chosen[0]["key"], {"approved": approved, "comment": self._encode(comment), "value": value}
+                "effect",
+                chosen[0]["key"],
+                {"approved": approved, "comment": self._encode(comment), "value": value, "by": by},
             )
 
     def _encode(self, value: object) -> Json:

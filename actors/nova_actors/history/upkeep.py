@@ -9,9 +9,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from nova_actors.budget.book import Book
-from nova_actors.journal import journal
+from nova_actors.journal import journal, seals
 from nova_actors.journal.segment import SCHEMA, to_batch
 from nova_actors.journal.store import Store
+from nova_actors.oversight.audit import unindex
 
 DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 NESTED = re.compile(r'"json","of":"([0-9a-f]{64})"')
@@ -41,6 +42,8 @@ def prune(store: Store, run_ids: list[str]) -> int:
             freed += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
             book.abandon(run_id)
             book.database.execute("DELETE FROM replies WHERE run=?", (run_id,))
+            seals.add(store.home, seals.Seal(run_id, 0, ""))
+            unindex(store.home, run_id)
             # In one move, so that a crash leaves no half of a run.
             shutil.rmtree(folder.rename(folder.with_name(f".pruned-{run_id}-{time.time_ns()}")))
         finally:

@@ -119,10 +119,14 @@ class Journal:
         self._pending, self.count = [], self.count + len(records)
         return records
 
+    @property
+    def first_in_memory(self) -> int:
+        return self.count - len(self._segment.records if self._segment else [])
+
     def recent(self, start: int) -> list[Record]:
         """The committed records from number `start`, if they are still in memory."""
         records = self._segment.records if self._segment else []
-        return records[start - self.count :] if self.count - len(records) <= start < self.count else []
+        return records[start - self.count :] if self.first_in_memory <= start < self.count else []
 
     def close(self, *, compact: bool) -> None:
         try:

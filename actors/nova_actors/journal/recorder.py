@@ -1,10 +1,11 @@
 """The one writer of a run: appends records, keeps its progress in step, and lets others follow along."""
 
 import asyncio
+import os
 from typing import Self
 
 from nova_actors.errors import Halt
-from nova_actors.journal import journal
+from nova_actors.journal import journal, seals, switch
 from nova_actors.journal.checkpoints import Checkpoints
 from nova_actors.journal.disk import DISK_FULL
 from nova_actors.journal.progress import FINAL
@@ -25,6 +26,10 @@ class Recorder:
         self.news = asyncio.Event()
         """Set at each commit, and when the run stops."""
         self._checkpoints = Checkpoints(lease.folder)
+        self._home, self._run_id, self._switch = store.home, run_id, str(store.home / switch.HALTED)
+        self._count = self.progress.count
+        self.stop: Halt | None = None
+        """Set to have the run stop once the work in flight is journaled."""
 
     def write(self, kind: str, key: str, data: Json) -> None:
         self.progress.apply(self.journal.append(kind, key, data), data)
@@ -45,6 +50,10 @@ class Recorder:
 
     def check_room(self) -> None:
         """Call before starting work whose result would have to be stored."""
+        if os.access(self._switch, os.F_OK):
+            raise Halt("halted", switch.explanation(self._home))
+        if self.stop:
+            raise self.stop
         if self.journal.disk_full:
             raise Halt("paused", DISK_FULL)
 
@@ -54,6 +63,8 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         try:
             self.flush()
+            if self.progress.status in FINAL and self.journal.count > self._count:
+                seals.add(self._home, seals.Seal(self._run_id, self.progress.count, self.progress.chain.hex()))
         finally:
             self.news.set()
             self.journal.close(compact=self.progress.status in FINAL)

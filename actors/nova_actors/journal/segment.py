@@ -115,13 +115,13 @@ class Segment:
         self.path, self._start = path, chain
         self._batch: pa.RecordBatch | None = None
         self._records: list[Record] = []
-        self._tombstones: dict[str, str] = {}
+        self.tombstones: dict[str, str] = {}
         content = path.read_bytes()
         if content[-40:-32] == END and hashlib.sha256(memoryview(content)[:-32]).digest() == content[-32:]:
             reader = pa.ipc.open_stream(content)
             self._check_format(reader.schema)
             self._batch = reader.read_next_batch()
-            self._tombstones = json.loads((reader.schema.metadata or {}).get(TOMBSTONES, "{}"))
+            self.tombstones = json.loads((reader.schema.metadata or {}).get(TOMBSTONES, "{}"))
         elif not self._read_loose(content):
             # An owner that wrote while we read can look like damage, but then a second look gets further.
             found, self._records = len(self._records), []
@@ -148,7 +148,7 @@ class Segment:
         chain = self.chain_before(start)
         for first, length in ((start, FIRST_ROWS), (start + FIRST_ROWS, None)):
             for row, record in enumerate(_rows(self._batch.slice(min(first, len(self)), length)), first):
-                if (chain := link(chain, *record[:4], self._tombstones.get(str(row)))) != record.chain:
+                if (chain := link(chain, *record[:4], self.tombstones.get(str(row)))) != record.chain:
                     raise self._damaged(row)
                 yield record
 
@@ -157,7 +157,7 @@ class Segment:
         if remains:
             records = list(self.records(0))
             hashes = {str(row): hashlib.sha256(records[row].data.encode()).hexdigest() for row in remains}
-            header = SCHEMA.with_metadata(PACKED | {TOMBSTONES: json.dumps(hashes | self._tombstones)}).serialize()
+            header = SCHEMA.with_metadata(PACKED | {TOMBSTONES: json.dumps(hashes | self.tombstones)}).serialize()
             kept = [record._replace(data=remains.get(row, record.data)) for row, record in enumerate(records)]
             write_whole(self.path, packed(kept, header.to_pybytes()))
 

@@ -18,6 +18,8 @@ from nova_memory.memory import BYTES_PER_TOKEN
 
 SMALL_MODEL_BYTES = 500
 CUE_CHARS = 2000
+NO_MEMORY = {"memory": "off"}
+"""The label of a run that must neither learn nor be helped by what others have learned."""
 
 
 class Access:
@@ -26,6 +28,8 @@ class Access:
 
     def reach(self, agent: Agent | None, pool: str | None = None) -> list[str]:
         """The scope to write to, and then those to read."""
+        if NO_MEMORY.items() <= self._recorder.progress.settings.get("labels", {}).items():
+            return []
         project = self._recorder.progress.settings["project"]
         granted = [name.lower() for name in agent.pools] if agent else [scopes.PROJECT, scopes.USER]
         if pool and pool.lower() == scopes.USER:

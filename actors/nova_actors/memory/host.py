@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,7 +35,16 @@ class MemoryHost(Listening):
                 memory.library.flush()
 
         try:
+            if not scopes:
+                return await asyncio.to_thread(_on_blank, work, args)
             memory = self._store.within(scopes[0], scopes[1:])
             return await asyncio.to_thread(call)
         except MemoryStoreError as error:
             raise UsageError(str(error)) from None
+
+
+def _on_blank(work: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    from nova_actors.memory.store import Memory
+
+    with tempfile.TemporaryDirectory() as folder, Memory.open(folder, embedder=None) as memory:
+        return work(memory, *args)

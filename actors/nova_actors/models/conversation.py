@@ -25,6 +25,8 @@ MAX_RESULT_CHARS = 100_000
 F = TypeVar("F", bound=Callable[..., Any])
 Send = Callable[[Request], Awaitable[Reply]]
 Effect = Callable[..., Awaitable[Any]]
+Oversee = Callable[[ToolCall, bool, Callable[[], Awaitable[str]]], Awaitable[str]]
+"""Makes a call if it is allowed. It is told whether the tool reaches beyond the run."""
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -96,6 +98,7 @@ class Function:
         if not (name.isidentifier() and name.isascii()):
             raise UsageError(f"A tool needs a plain name, and {function!r} has none. Define it with def.")
         self.repeatable = getattr(function, "repeatable", False)
+        self.is_risky = name in ("remember", "edit_core")  # which carry what an agent was told into later runs
         unbound = (function.__func__, 1) if inspect.ismethod(function) else (function, 0)
         self.tool, self._arguments, self._takes_key = _describe(*unbound)
 
@@ -122,7 +125,7 @@ class Described:
 
     tool: Tool
     call: Callable[[dict[str, Any]], Awaitable[str]]
-    repeatable = True
+    repeatable = is_risky = True
 
     async def run(self, arguments: str, idempotency_key: str) -> str:
         try:
@@ -139,7 +142,13 @@ def _bounded(text: str) -> str:
 
 
 async def converse(
-    send: Send, effect: Effect, request: Request, kind: Any, tools: Sequence[Function | Described], max_turns: int
+    send: Send,
+    effect: Effect,
+    oversee: Oversee,
+    request: Request,
+    kind: Any,
+    tools: Sequence[Function | Described],
+    max_turns: int,
 ) -> Any:
     """The value of the type `kind`, or without one the last `Reply`."""
     functions = {function.tool.name: function for function in tools}
@@ -154,7 +163,7 @@ async def converse(
         if reply.cut and not output:
             raise ReplyCut(reply.model, reply.cut, reply.text)
         if reply.calls and not reply.cut:
-            results = await _use_tools(reply.calls, functions, effect)
+            results = await _use_tools(reply.calls, functions, effect, oversee)
             rounds[seen := repr([(m.answers and (m.answers.name, m.answers.arguments), m.text) for m in results])] += 1
             if rounds[seen] >= MAX_REPEATS:
                 raise BadOutput(
@@ -182,14 +191,16 @@ async def converse(
 
 
 async def _use_tools(
-    calls: Sequence[ToolCall], functions: dict[str, Function | Described], effect: Effect
+    calls: Sequence[ToolCall], functions: dict[str, Function | Described], effect: Effect, oversee: Oversee
 ) -> list[Message]:
     results = []
     for call in calls:  # in order: one may depend on what another does
         if (function := functions.get(call.name)) and function.repeatable:
-            text = await function.run(call.arguments, "")
+            text = await oversee(call, function.is_risky, functools.partial(function.run, call.arguments, ""))
         elif function:
-            text = await effect(f"tool {call.name}", function.run, call.arguments)
+            text = await oversee(
+                call, True, functools.partial(effect, f"tool {call.name}", function.run, call.arguments)
+            )
         else:
             text = f"Error: there is no tool {call.name!r}. The tools are: {', '.join(functions) or 'none'}."
         results.append(Message("tool", text, answers=call))

@@ -9,6 +9,7 @@ from nova_actors.models.spec import ModelSpec
 from nova_actors.outside.servers import Name, RemoteAgent, ToolServer
 
 ModelClass = Literal["fast", "standard", "strong"]
+ApprovalClass = Literal["forbidden", "human", "architect", "product", "quality", "automatic"]
 CLASSES: tuple[ModelClass, ...] = ("fast", "standard", "strong")
 
 
@@ -21,6 +22,10 @@ def _checked(text: str) -> str:
 
 def _listed(value: Any) -> Any:
     return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _dollars(value: Any) -> Any:
@@ -71,6 +76,9 @@ class ModelSettings(Table):
     backoff: float = Field(default=0.5, gt=0, le=60)
     block_real_models: bool = False
     gateways: int = Field(default=1, ge=1, le=64)
+
+    approvals: dict[str, Annotated[ApprovalClass, BeforeValidator(_lower)]] = {}
+    on_alert: Literal["escalate", "pause"] = "escalate"
 
     mcp: dict[Name, ToolServer] = {}
     a2a: dict[Name, RemoteAgent] = {}

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime
 
 # What workers start with. The last two are among what Ray imports in each.
-ACTORS = ("nova_actors.workflow.owner", "nova_actors.agents.swarm", "aiohttp", "starlette.requests", "pydantic.v1")
+ACTORS = (
+    "nova_actors.workflow.owner",
+    "nova_actors.agents.swarm",
+    "aiohttp",
+    "cryptography.hazmat.primitives.asymmetric.ed25519",
+    "starlette.requests",
+    "pydantic.v1",
+)
 
 loading = contextvars.ContextVar("loading", default=False)
 """Set while a command reads a script for its workflow."""

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import itertools
+import time
 import typing
 import uuid
 from collections.abc import Awaitable, Callable
@@ -22,7 +23,7 @@ from nova_actors.errors import ActorLost, BadOutput, Rejected, UsageError
 from nova_actors.journal.values import digest
 from nova_actors.line import line_to
 from nova_actors.memory import tools as memory
-from nova_actors.models.calls import Reply, Request
+from nova_actors.models.calls import Reply, Request, ToolCall
 from nova_actors.models.conversation import AskOptions, Described, Function, check_options, converse, request_for
 from nova_actors.models.spec import ModelSpec
 from nova_actors.outside.servers import Offer
@@ -118,9 +119,20 @@ class Context:
             # By the reply that asked for it, since other conversations may be using the same tool meanwhile.
             return await self._effect(False, f"{name} for {digest(keys[-1])}", function, args, {}, None)
 
+        async def oversee(call: ToolCall, is_risky: bool, use: Callable[[], Awaitable[str]]) -> str:
+            if question := await self._link.call("clearance", keys[-1], self._caller.name, call.name, is_risky):
+                try:
+                    await self._gate(question, call.arguments, None, False)
+                except Rejected as refusal:
+                    return f"Error: the user did not allow this call. {refusal.comment}"
+            began, text = time.monotonic(), await use()
+            facts = call.name, self._caller.name, time.monotonic() - began, "error" * text.startswith("Error: ")
+            await self._link.call("called", keys[-1], *facts)
+            return text
+
         functions: list[Function | Described] = [*await self._outside_tools(request), *map(Function, tools)]
         try:
-            return await converse(send, use_tool, request, output, functions, options.get("max_turns", 12))
+            return await converse(send, use_tool, oversee, request, output, functions, options.get("max_turns", 12))
         except BadOutput as error:
             error.calls = keys
             raise
@@ -263,10 +275,13 @@ class Context:
         Returns their input, of the type `answer`, or without one their comment. The step then runs again
         from its top, so whatever it does before the gate belongs in an effect.
         """
+        return await self._gate(question, details, answer, self._in_order())
+
+    async def _gate(self, question: str, details: str, answer: Any, in_order: bool) -> Any:
         asked = {"question": question, "details": details, "answer": answer and adapter(answer).json_schema()}
         while True:
             key = self._next(f"gate-{digest(question, details)}")
-            decision = await self._link.call("gate", key, asked, self._in_order())
+            decision = await self._link.call("gate", key, asked, in_order)
             if not decision["approved"]:
                 raise Rejected(question, decision["comment"])
             try:
@@ -298,15 +313,24 @@ class Context:
 
     async def run_on(self, actor: str, level: int, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
         """As `delegate`, with this very context, which must be a fresh scope."""
-        remote, deaths = await self._link.call("actor", actor, level), 0
+        remote, deaths, label = await self._link.call("actor", actor, level), 0, f"{self.run_id} {self.key}"
         while True:
             try:
-                result: T = await remote.call("work", work, self, *args, label=f"{self.run_id} {self.key}")
+                result: T = await remote.call("work", label, work, self, *args, label=label)
                 return result
             except ActorLost:
                 if (deaths := deaths + 1) > MAX_RESTARTS:
                     raise
                 await remote.restarted()
+
+    async def forbid(self, what: str) -> None:
+        """Halt the run for an action that the settings forbid."""
+        await self._link.call("forbid", self.key, self._caller.name, what)
+
+    async def oversight(self) -> tuple[dict[str, str], list[str]]:
+        """The approval classes as they are set now, and what suspect text the run's agents have read."""
+        found: tuple[dict[str, str], list[str]] = await self._link.call("oversight")
+        return found
 
     async def note(self, name: str, data: object) -> None:
         """Tell those who watch the run. A later note of the same name replaces this one."""

@@ -5,6 +5,8 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import itertools
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec
 from nova_actors.outside.access import Outside
 from nova_actors.outside.servers import Offer
+from nova_actors.oversight.clearance import SUSPECT, WARNING, Clearance
 from nova_actors.remote import Remote
 from nova_actors.sandboxes import Host, NoSuchTier
 from nova_actors.workflow import types
@@ -58,6 +61,10 @@ class Effects:
         self._unclaimed: dict[str, set[str]] = {}
         self._memory = Access(recorder, roster)
         self._outside = Outside(recorder, roster.traffic.gateway, settings, lambda: self._rules)
+        self._clearance = Clearance(recorder, settings)
+        self._fresh: dict[str, set[str]] = collections.defaultdict(
+            set
+        )  # by step: replies that are not from the journal
         self.shown = Stream()
 
     def open_step(self, step: str) -> None:
@@ -70,6 +77,7 @@ class Effects:
         finally:
             del self._flights[step], self._closed[step]
             self._unclaimed.pop(step, None)
+            self._fresh.pop(step, None)
 
     async def close(self, scope: str) -> None:
         """Refuse new calls from `scope`, and settle those it has in flight."""
@@ -137,6 +145,7 @@ class Effects:
             recalled = {"memories": [entry.id for entry in memories]} if memories else {}
             self._recorder.write("request", key, _without_defaults(bare, self._values) | recalled)
             self._recorder.write("effect", key, _without_defaults(reply, self._values))
+            self._fresh[key.partition(":")[0]].add(key)
 
         async def call() -> None:
             if server := self._outside.remote(caller.name):
@@ -146,8 +155,11 @@ class Effects:
                 # Once for all of the step's calls that are about the same thing.
                 shared = f"{key.partition(':')[0]}:briefing-{digest(cue)}"
                 memories.extend(await self.use_memory(shared, caller.agent, None, briefing.gather, (cue,)))
-            system = "\n\n".join(filter(None, [bare.system, briefing.render(memories)]))
-            briefed = dataclasses.replace(bare, system=system) if memories else bare
+            unread = itertools.takewhile(lambda message: message.role != "assistant", reversed(bare.messages))
+            read = [*(message.text for message in unread), *(entry.text for entry in memories if not entry.rule)]
+            added = [briefing.render(memories), WARNING * await self._clearance.screen(caller.name, read)]
+            system = "\n\n".join(filter(None, [bare.system, *added]))
+            briefed = dataclasses.replace(bare, system=system) if any(added) else bare
             return await self._dispatcher.ask(Call(key, caller, briefed, stream, keep))
 
         bare, memories = dataclasses.replace(request, about="", code=()), list[Entry]()
@@ -162,6 +174,33 @@ class Effects:
             return await self._memory.use(self._memory.reach(agent, pool), agent.name if agent else "", work, *args)
 
         return await self._result(key, types.returned_by(work), use)
+
+    async def clearance(self, asked_by: str, agent: str, tool: str, is_risky: bool) -> str:
+        """The question that a person must answer first, if any. It is settled once for the reply that asks."""
+        if (key := f"{asked_by}:clearance-{digest(tool)}") not in (effects := self._effects_at(asked_by)):
+            self._recorder.write("effect", key, question := self._clearance.question(asked_by, agent, tool, is_risky))
+            return question
+        return str(effects[key])
+
+    async def forbid(self, key: str, agent: str, what: str) -> None:
+        self._clearance.forbid(key, agent, what)
+
+    async def oversight(self) -> tuple[dict[str, str], list[str]]:
+        notes = self._recorder.progress.notes
+        read = [
+            f"{note['agent'] or 'A step'}: {note['details']}"
+            for name, note in notes.items()
+            if name.startswith(SUSPECT)
+        ]
+        return dict(self._settings.approvals), read
+
+    async def called(self, asked_by: str, tool: str, agent: str, seconds: float, error: str) -> None:
+        if asked_by in self._fresh.get(asked_by.partition(":")[0], ()):
+            self._write_call(asked_by, tool, agent, seconds, error)
+
+    def _write_call(self, key: str, name: str, agent: str, seconds: float, error: str) -> None:
+        began = int((time.time() - seconds) * 1e6)
+        self._recorder.write("call", key, {"name": name, "agent": agent, "began": began, "error": error})
 
     async def outside_tools(self, key: str, agent: str) -> Any:
         return await self._result(key, list[Offer], lambda: self._outside.offers(agent))
@@ -195,10 +234,12 @@ class Effects:
                     if not await host.line.call("has", workspace):
                         await host.line.call("keep", workspace, await self.load(workspace))
             try:
-                return read(await host.line.call("run", job, workspace, self._rules, name))
+                done = await host.line.call("run", job, workspace, self._rules, name)
             except PolicyDenied as denial:
                 self._recorder.write("denial", key, {"agent": name, "tier": job.tier, "reason": str(denial)})
                 raise
+            self._write_call(key, f"sandbox {job.program} ({done.tier})", name, done.seconds, done.limit or "")
+            return read(done)
 
         return await self._result(key, kind, lambda: self._on_host(job, agent, run))
 

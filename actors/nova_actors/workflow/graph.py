@@ -37,6 +37,8 @@ class StepOptions(TypedDict, total=False):
 class Nest:
     flow: "Workflow[Any]"
     input: Callable[[Any], Any]
+    failed: Callable[[Exception], Any] | None = None
+    """Gives the update if the workflow fails. Without it, so does the step."""
 
 
 @dataclass(frozen=True)
@@ -136,9 +138,10 @@ class Workflow(Generic[S]):
         start: bool = False,
         each: Callable[[S], Iterable[Any]] | None = None,
         parallel: int = 1000,
+        failed: Callable[[Exception], Mapping[str, object]] | None = None,
     ) -> str:
         """Add a whole workflow as a step. `input` makes its state, and `output` the update from its result."""
-        step = Step(name or flow.name, output, Nest(flow, input), start=start, each=each, parallel=parallel)
+        step = Step(name or flow.name, output, Nest(flow, input, failed), start=start, each=each, parallel=parallel)
         self._add(step)
         return step.name
 

@@ -17,6 +17,7 @@ from ray import cloudpickle
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import Halt, NovaError, OverLimit, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
 from nova_actors.history import erasure
+from nova_actors.journal import switch
 from nova_actors.journal.disk import DISK_FULL, is_full
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json, Record
@@ -27,6 +28,7 @@ from nova_actors.memory import scopes
 from nova_actors.models.dispatch import Traffic
 from nova_actors.models.settings import ModelSettings
 from nova_actors.outside.access import agents_with_tools
+from nova_actors.oversight.watch import Watch, Watched
 from nova_actors.remote import Remote
 from nova_actors.sandboxes import Sandboxes
 from nova_actors.workflow.context import Link
@@ -58,6 +60,8 @@ class Owner(Listening):
         self._store, self._roster = store, Roster(Traffic(store, gateways), Sandboxes(), store.home / scopes.FOLDER)
         self._values = Values(store.blobs)
         self._self = Remote(name, ray.get_runtime_context().current_actor)
+        self._watch = Watch(store, self._roster)
+        self._watching: asyncio.Task[None] | None = None
         self._runs: dict[str, OwnedRun] = {}
         self._effects: dict[str, Effects] = {}  # of runs and of replays
         self._results: dict[str, asyncio.Task[Any]] = {}  # by ticket, until they are fetched
@@ -71,6 +75,7 @@ class Owner(Listening):
         return await getattr(self, method)(*args)
 
     async def warm(self, agents: dict[str, int], modules: list[str]) -> None:
+        self._watching = self._watching or asyncio.create_task(self._watch.keep())
         self._roster.memory()
         sent = [host.remote.send("warm") for host in self._roster.sandboxes.hosts()]
         sent += [self._roster.agent(name, level).send("load", modules) for name, level in agents.items()]
@@ -90,12 +95,16 @@ class Owner(Listening):
     ) -> tuple[str, list[str]]:
         """Returns a ticket for the result, and how the code has changed since the run was last started."""
         changes: list[str] = []
+        if switch.state(self._store.home) is not None:
+            raise UsageError(switch.explanation(self._store.home))
+        self._watching = self._watching or asyncio.create_task(self._watch.keep())
         if run_id not in self._runs:
             with contextlib.ExitStack() as on_failure:
                 recorder = on_failure.enter_context(Recorder(self._store, run_id))
                 changes = describe_changes(recorder.progress.settings.get("code", {}), settings["code"])
                 scheduler = self._begin(run_id, recorder, flow, initial, settings, models)
                 on_failure.pop_all()
+            self._watch.runs[run_id] = Watched(self._store, run_id, recorder, models)
             self._runs[run_id] = OwnedRun(recorder, asyncio.create_task(self._drive(run_id, scheduler, recorder)))
         self._results[ticket := secrets.token_hex(8)] = self._runs[run_id].task
         await asyncio.sleep(0)  # a task that is cancelled before it starts would not close its journal
@@ -167,6 +176,7 @@ class Owner(Listening):
             self._effects.pop(run_id).shown.news.set()
             with contextlib.suppress(OSError):  # the requests stay, for the next try
                 erasure.carry_out(self._store.home)
+            await self._watch.runs.pop(run_id).finish()
 
     async def result(self, ticket: str) -> Any:
         return await asyncio.shield(self._results.pop(ticket))

@@ -72,14 +72,16 @@ class Placement:
         self._roster = roster
         self._shipped: dict[int, bytes] = {}
 
-    async def call(self, step: Step, model: type[BaseModel] | None, value: object, context: Context | None) -> Any:
+    async def call(
+        self, label: str, step: Step, model: type[BaseModel] | None, value: object, context: Context | None
+    ) -> Any:
         """With `model`, `value` is the state as plain data: pickling a class takes longer than the call."""
         if id(step) not in self._shipped:
             self._shipped[id(step)] = cloudpickle.dumps((step.function, model))
         args = self._shipped[id(step)], value, context, step.timeout
         if step.performer and not runs_in_task(step):
             actor = self._roster.agent(step.performer.name, step.performer.level)
-            return await actor.call("work", _call_shipped, *args, label=step.name)
+            return await actor.call("work", label, _call_shipped, *args, label=label)
         resources = dict(step.resources or KILLABLE)
         options = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
         options |= {"memory": resources.pop("memory")} if "memory" in resources else {}

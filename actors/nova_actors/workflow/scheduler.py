@@ -187,13 +187,20 @@ class Scheduler:
             value = self.schema.plain(frame) if elsewhere else self.schema.load(frame) if value is None else value
         if nest := step.nest:
             inner = Scheduler(engine, self._routes.nested[step.name], f"{key}/")
-            inner.enter(inner.changes(lambda: nest.input(value)))
-            return step.function(await inner.run())
+            try:
+                inner.enter(inner.changes(lambda: nest.input(value)))
+                return step.function(await inner.run())
+            except NovaError as error:
+                if not nest.failed or isinstance(error, UsageError):  # which a resume can get past, once it is mended
+                    raise
+                return nest.failed(error)
         context = Context(engine.link, key).acting_as(step.performer) if step.takes_context else None
         engine.effects.open_step(key)
         try:
             if elsewhere:
-                return await engine.placement.call(step, None if step.each else self._flow.state, value, context)
+                return await engine.placement.call(
+                    f"{engine.link.run_id} {key}", step, None if step.each else self._flow.state, value, context
+                )
             return await call_here(step.function, value, context, step.timeout)
         finally:
             await engine.effects.close_step(key)

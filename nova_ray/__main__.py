@@ -1,0 +1,3 @@
+from nova_ray.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Suites of cases, scored and held to gates."""

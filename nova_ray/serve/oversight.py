@@ -1,0 +1,69 @@
+"""/api for keeping an eye on things: traces, the audit trail, heartbeats and the kill switch."""
+
+import contextlib
+import dataclasses
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from nova_actors.journal import journal, switch
+from nova_actors.oversight.audit import Filter, Trail
+from nova_actors.oversight.spans import waterfall
+from nova_ray import owasp
+from nova_ray.serve import shapes
+from nova_ray.serve.guard import Json
+from nova_ray.serve.shapes import Folder, Limit, Offset, Open, Page, TheHub
+from nova_ray.service import control
+
+router = APIRouter(prefix="/api", tags=["oversight"])
+
+
+class Switch(BaseModel):
+    halted: bool
+    reason: str = Field(default="", max_length=1000)
+
+
+@router.get("/runs/{run_id}/trace", response_model=Page[Open])
+def list_spans(run_id: str, hub: TheHub, limit: Limit = 1000, offset: Offset = 0) -> Response:
+    """Each span before its children."""
+    hub.view.run(run_id)
+    return shapes.page_from(waterfall(run_id, journal.read(hub.view.store.folder(run_id))), offset, limit)
+
+
+@router.get("/audit", response_model=Page[Open])
+def list_audit_events(
+    hub: TheHub,
+    run: str | None = None,
+    kind: str | None = None,
+    actor: str | None = None,
+    severity: Literal["info", "warning", "critical"] | None = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Response:
+    """The latest first."""
+    with contextlib.closing(Trail(hub.view.store)) as trail:
+        ours = {run_id for run_id, _ in hub.view.beginnings()}
+        return shapes.page_from(
+            (e for e in trail.events(Filter(run, kind, actor, severity)) if e["run"] in ours), offset, limit
+        )
+
+
+@router.get("/status", response_model=Open)
+def get_status(hub: TheHub) -> Response:
+    found, ours = control.status(hub.view.store), {run_id for run_id, _ in hub.view.beginnings()}
+    agents = [agent | {"work": [w for w in agent["work"] if w.partition(" ")[0] in ours]} for agent in found["agents"]]
+    return Json(found | {"runs": [run for run in found["runs"] if run["run_id"] in ours], "agents": agents})
+
+
+@router.put("/halt", response_model=Open)
+def set_kill_switch(wanted: Switch, hub: TheHub) -> Response:
+    """It holds for every run of this machine's store, in the server's folders or not."""
+    home = hub.view.store.home
+    switch.pull(home, wanted.reason) if wanted.halted else switch.lift(home)
+    return Json({"halted": switch.state(home)})
+
+
+@router.get("/owasp", response_model=Page[Open])
+def list_risks(hub: TheHub, project: Folder = "") -> Response:
+    return shapes.page_from(map(dataclasses.asdict, owasp.assess(hub.view.project(project))), 0, 10)
