@@ -27,7 +27,7 @@ def assess(project: Path) -> list[Risk]:
     specs = (settings.default_model, *settings.fast, *settings.standard, *settings.strong, *settings.fallbacks)
     models, approvals = (
         {ModelSpec.parse(spec) for spec in specs},
-        {a.lower(): level for a, level in settings.approvals.items()},
+        settings.approvals,
     )
     urls = {
         e.url_variable: os.environ.get(e.url_variable)
@@ -53,8 +53,7 @@ def assess(project: Path) -> list[Risk]:
         if not s.projects
     ]
     loosened = {
-        action: [f"Changes to {action} need no person."]
-        * (approvals.get(action, "human") not in ("human", "forbidden"))
+        action: [f"Changes to {action} need no person."] * (approvals[action] not in ("human", "forbidden"))
         for action in ACTIONS
     }
     quoting = ["Prompts are exported with traces."] * bool(otlp.wanted() and otlp.may_quote())

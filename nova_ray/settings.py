@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import Field, ValidationError
 
 from nova_actors.errors import UsageError
-from nova_actors.models.settings import ModelSettings
+from nova_actors.models.settings import STRICTNESS, ModelSettings
 from nova_actors.workflow.types import explain
 
 MAX_FILE_BYTES = 1024**2
@@ -68,12 +68,22 @@ def load_settings(project: Path, **flags: object) -> Settings:
         tables = [name for name in layer if isinstance(layer[name], dict) and isinstance(merged.get(name), dict)]
         merged |= layer | {name: merged[name] | layer[name] for name in tables}
     try:
-        return Settings(**merged)
+        settings, own = (
+            Settings(**merged),
+            ModelSettings(approvals=layers[str(user_file())].get("approvals", {})).approvals,
+        )
     except ValidationError as error:
         name = error.errors()[0]["loc"][0]
         source = next(source for source, layer in reversed(layers.items()) if name in layer)
         known = "" if name in Settings.model_fields else f" The settings are {', '.join(Settings.model_fields)}."
         raise UsageError(f"Bad setting in {source}: {explain(error)}.{known}") from None
+    for action, level in own.items():
+        if STRICTNESS[settings.approvals[action]] < STRICTNESS[level]:
+            raise UsageError(
+                f"{project / 'nova.toml'} eases the approval of {action}, which a repository may not. "
+                f"If you trust it, set it in {user_file()}."
+            )
+    return settings
 
 
 def remember_model(spec: str) -> None:

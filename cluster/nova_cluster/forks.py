@@ -80,6 +80,8 @@ def _stand_in() -> None:
         socket.send_fds(line, [b"!"], [0, 1, 2])
         line.sendall(b"%d\n%b" % (len(content), content))
         line.recv(1)
+    if os.getpgrp() == os.getpid():
+        os.killpg(0, 9)  # what the worker left running
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ ACTIONS = {
     "ci": r"\.(github/(workflows|actions)|circleci|buildkite|ci|husky|githooks)/.*"
     r"|\.(gitlab-ci|travis|drone|pre-commit-config)\.ya?ml"
     r"|Jenkinsfile|(azure|bitbucket)-pipelines\.ya?ml|CODEOWNERS",
+    "settings": r"nova\.toml|\.nova/.*",
 }
 APPROVERS = {"architect": "JUPITER", "product": "EARTH", "quality": "SATURN"}
 
@@ -29,9 +30,7 @@ APPROVERS = {"architect": "JUPITER", "product": "EARTH", "quality": "SATURN"}
 def classify(paths: Iterable[str], approvals: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:
     """The files under each action that is not automatic, with its class. An action is a name above, or a pattern."""
     found, paths = {}, list(paths)
-    for action, level in (
-        dict.fromkeys(ACTIONS, "human") | {_name(action): level for action, level in approvals.items()}
-    ).items():
+    for action, level in approvals.items():
         if action in ACTIONS:
             touched = [path for path in paths if re.search(f"(?i)(^|/)({ACTIONS[action]})$", path)]
         else:
@@ -39,10 +38,6 @@ def classify(paths: Iterable[str], approvals: Mapping[str, str]) -> dict[tuple[s
         if touched and level != "automatic":
             found[action, level] = touched
     return found
-
-
-def _name(action: str) -> str:
-    return action.lower() if action.lower() in ACTIONS else action
 
 
 async def questions(context: Context, build: Build, changed: Tree) -> dict[str, str]:

@@ -47,6 +47,8 @@ class Build(BaseModel):
     hooks: str | None = None
     lessons: Lessons = Lessons()
     revises: str | None = None
+    is_trial: bool = False
+    """Part of an eval: nothing ships, and nobody can be asked."""
     submitted: bool = False
     """Whether the repository is on another machine, which took the snapshot and will make the branch."""
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Awaitable, Callable, Sequence
 
-from nova_actors.errors import BadOutput, Rejected
+from nova_actors.errors import BadOutput, Permanent, Rejected
 from nova_actors.memory.briefing import line
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
@@ -280,7 +280,7 @@ async def consult(build: Build, context: Context) -> Update:
 async def ship(build: Build, context: Context) -> Update:
     assert build.winner
     changed, edited = await current_tree(context, build), build.winner.verdict.edited_tests
-    asked = await approvals.questions(context, build, changed)
+    asked = {} if build.is_trial else await approvals.questions(context, build, changed)
     if edited:
         gone = bullets([f"No longer there: {test}" for test in build.winner.verdict.renamed])
         asked["Accept these edits to existing tests?"] = (
@@ -294,6 +294,8 @@ async def ship(build: Build, context: Context) -> Update:
         asked["No model has checked your rules. Does the change keep them?"] = build.winner.diff + "\n".join(
             map(line, rules)
         )
+    if asked and build.is_trial:
+        raise Permanent(f"It needs a person: {next(iter(asked))}")
     remarks = [said for said in build.guidance if IN_ANSWER not in said]
     for question, details in asked.items():
         if said := await objection_to(context, question, details, remarks * (question == list(asked)[-1])):

@@ -40,6 +40,17 @@ class Estimate:
         return self.mean - margin, self.mean + margin
 
 
+def _is_repeated(*sides: dict[str, Repeats]) -> bool:
+    return all(len(repeats) > 1 for side in sides for repeats in side.values())
+
+
+def change(before: dict[str, Repeats], now: dict[str, Repeats]) -> Estimate:
+    """Without repeats, all that shows the noise is how the cases differ in their changes."""
+    if _is_repeated(before, now):
+        return Estimate.of([*now.values()]) - Estimate.of([*before.values()])
+    return Estimate.of([[statistics.fmean(now[name]) - statistics.fmean(before[name]) for name in now]])
+
+
 def regressed(before: dict[str, Repeats], now: dict[str, Repeats]) -> list[str]:
     """The cases that fell by more than the noisiest one could by chance."""
     noise = max(map(_variance, (*before.values(), *now.values())), default=0)
@@ -51,4 +62,4 @@ def regressed(before: dict[str, Repeats], now: dict[str, Repeats]) -> list[str]:
             < 0
         )
 
-    return [name for name in now if fell(before[name], now[name])]
+    return [name for name in now if fell(before[name], now[name])] if _is_repeated(before, now) else []

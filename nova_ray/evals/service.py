@@ -86,7 +86,7 @@ def _build(file: Path, suite: Suite, case: Case, project: Path, settings: Settin
         "test": str(case.get("test", "pytest")),
         "planned": suite.target.plan,
     }
-    return Build(**job | options, project=Project(project), yes=True, submitted=True)
+    return Build(**job | options, project=Project(project), yes=True, submitted=True, is_trial=True)
 
 
 def add_golden(file: Path, run_id: str) -> Case:

@@ -83,7 +83,7 @@ class Gates(Part):
 
 
 class Suite(Part):
-    version: Literal[1] = 1
+    version: Literal[1, "1"] = 1
     target: Target = Target()
     cases: list[Annotated[Case, BeforeValidator(_lower_keys)]] = []
     scorers: list[Annotated[Scorer, BeforeValidator(lambda s: {s: True} if isinstance(s, str) else s)]] = Field(

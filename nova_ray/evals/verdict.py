@@ -13,7 +13,7 @@ from nova_actors.journal.disk import write_whole
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import digest
 from nova_actors.oversight.spans import Span, spans_of
-from nova_ray.evals.noise import Estimate, regressed
+from nova_ray.evals.noise import Estimate, change, regressed
 
 BASELINE, FORMAT = ".baseline.json", 1
 MEASURES = ("tokens", "cost", "seconds")
@@ -36,6 +36,8 @@ def read_baseline(suite: Path) -> Json:
 
 
 def save_baseline(suite: Path, document: Json) -> None:
+    if errored := [case["id"] for case in document["cases"] if case["errors"]]:
+        raise UsageError(f"The baseline was not saved, since case {errored[0]} ended in an error. Run it again.")
     cases = {case["id"]: {"mark": case["mark"], "scores": case["scores"]} for case in document["cases"]}
     write_whole(
         suite.with_suffix(BASELINE),
@@ -54,7 +56,7 @@ def judge(store: Store, run_id: str, state: Json) -> Json:
         )
         found = {
             "id": case["id"],
-            "mark": digest(case),
+            "mark": digest(json.dumps(case | {"id": ""}, sort_keys=True)),
             "scores": [state["scores"][number]["value"] for number in tries],
         }
         found |= {
@@ -84,6 +86,8 @@ def _failed_gates(gates: Json, score: Estimate, cases: list[Json]) -> list[str]:
     failures = []
     if gates["score"] is not None and score.interval()[1] < gates["score"]:
         failures.append(f"The score is {score.mean:.2f}, below {gates['score']:g}.")
+    elif (sound := 1 - statistics.fmean(c["errors"] / len(c["scores"]) for c in cases)) < (gates["score"] or 0) - 1e-9:
+        failures.append(f"{1 - sound:.0%} of the tries ended in an error, which is not noise.")
     for name in (name for name in MEASURES if gates[name]):
         if any(None in case[name] for case in cases):
             failures.append("The cost is not known. Give the model's price under [prices].")
@@ -93,20 +97,16 @@ def _failed_gates(gates: Json, score: Estimate, cases: list[Json]) -> list[str]:
 
 
 def _regressions(baseline: Json, cases: list[Json]) -> list[str]:
-    """A case that has been edited since is not compared."""
-    same = [case for case in cases if baseline.get(case["id"], {}).get("mark") == case["mark"]]
-    before, now = (
-        {case["id"]: baseline[case["id"]]["scores"] for case in same},
-        {case["id"]: case["scores"] for case in same},
-    )
+    """A case is known by its content, so one that was moved is compared and one that was edited is not."""
+    known = {case["mark"]: case["scores"] for case in baseline.values()}
+    if not (same := [case for case in cases if case["mark"] in known]):
+        return ["No case is in the baseline. Save a new one."] * bool(baseline)
+    before, now = {c["id"]: known[c["mark"]] for c in same}, {c["id"]: c["scores"] for c in same}
     for case in same:
         case["baseline"] = statistics.fmean(before[case["id"]])
-    if not same:
-        return []
-    change, fallen = Estimate.of([*now.values()]) - Estimate.of([*before.values()]), regressed(before, now)
-    return [f"The score fell by {-change.mean:.2f} from the baseline."] * (change.interval()[1] < 0) + [
-        f"These cases have regressed: {', '.join(fallen[:20])}."
-    ] * bool(fallen)
+    moved, fallen = change(before, now), regressed(before, now)
+    failures = [f"The score fell by {-moved.mean:.2f} from the baseline."] * (moved.interval()[1] < 0)
+    return failures + [f"These cases have regressed: {', '.join(fallen[:20])}."] * bool(fallen)
 
 
 def _spent(store: Store, run_id: str) -> dict[int, Json]:

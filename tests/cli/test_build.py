@@ -49,7 +49,7 @@ def test_nothing_verified_shows_the_closest_attempt_and_tests_a_repeated_candida
     assert "\x1b" not in done.stdout + done.stderr
     assert git(repo, "branch", "--list", "nova/*") == ""
     records = read(next(nova.home.glob("runs/*")))
-    assert sum(record.key.startswith("execute#1:sandbox") for record in records) == 1
+    assert sum(record.key.startswith("execute#1:sandbox") for record in records if record.kind == "call") == 1
     assert nova("apply", "last").returncode == 2
 
 

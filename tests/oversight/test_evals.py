@@ -8,7 +8,7 @@ import pytest
 
 import nova_ray as nova
 from nova_ray.evals import reports, service, verdict
-from nova_ray.evals.noise import Estimate, regressed
+from nova_ray.evals.noise import Estimate, change, regressed
 from nova_ray.evals.suite import read_suite
 from nova_ray.report import report
 from nova_ray.service.orders import EvalOrder
@@ -55,6 +55,8 @@ def test_a_baseline_catches_one_case_and_gates_catch_the_score_and_the_spend(exa
     slipped = examine(suite | {"target": {"system": "Slip"}})
     assert slipped["failures"] == ["The score fell by 0.10 from the baseline.", "These cases have regressed: 3."]
     assert "| 3 | 0.00 | 1.00 | Expected 3 |" in reports.markdown(slipped)
+    moved = examine({"target": {"system": "Slip"}, "cases": [json.loads(line) for line in SUMS.split("\n")[1:]]})
+    assert "regressed: 2." in moved["reason"]
     worse = examine(suite | {"target": {"system": "Chat"}, "gates": {"score": 0.8, "tokens": 5}})
     assert "below 0.8" in worse["reason"] and "in tokens, above 5" in worse["reason"]
 
@@ -89,7 +91,7 @@ def test_each_scorer(examine, scorer, scores):
     assert [case["score"] for case in done["cases"]] == scores
 
 
-def test_a_case_that_errored_never_passes_and_the_reports_stay_text(examine):
+def test_a_case_that_errored_never_passes_and_the_reports_stay_text(examine, tmp_path):
     suite = {
         "cases": [{"id": "<a>|\x01", "input": "Refuse"}, {"input": "1"}],
         "scorers": [{"pattern": ".*"}],
@@ -102,6 +104,8 @@ def test_a_case_that_errored_never_passes_and_the_reports_stay_text(examine):
         ("errors", "1"),
         ("failures", "1"),
     }
+    with pytest.raises(nova.UsageError, match="not saved"):
+        verdict.save_baseline(tmp_path / "suite.yaml", done)
     assert r"\<a\>\|?" in reports.markdown(done)
 
 
@@ -120,10 +124,11 @@ def test_a_workflow_is_a_target_whose_failure_is_one_cases_error_and_its_run_a_g
 
 def test_a_build_sees_no_answer_and_learns_none_for_the_next_try(examine, tmp_path):
     repo = repository(tmp_path / "repo", CALC)
+    fix = f"calc.py\n{FIX}\n\nrequirements.txt\n```\nleft-pad\n```"
     hidden = "from calc import add  # zqxhidden\nassert add(-1, 5) == {}"
     cases = [{"input": "Fix add", "project": "repo", "tests": hidden.format(total)} for total in (4, 5)]
     for _ in range(2):
-        done = examine({"target": {"build": True}, "cases": cases, "scorers": ["tests"], "repeats": 1}, FIX)
+        done = examine({"target": {"build": True}, "cases": cases, "scorers": ["tests"], "repeats": 1}, fix)
         assert [case["score"] for case in done["cases"]] == [1, 0]
         assert not any(word in prompt for prompt in examine.model.prompts for word in ("zqxhidden", "From memory"))
     write(repo, {"inside.yaml": json.dumps({"target": {"build": True}, "cases": [{"input": "Fix", "project": "."}]})})
@@ -145,17 +150,19 @@ def test_tuning_proposes_only_what_wins_on_cases_that_it_has_not_seen(examine):
 
 
 @pytest.mark.parametrize("rates", [[0.7] * 20, [1] * 45 + [0.5] * 5, [1] * 9 + [0.5], [0.9] * 8])
-def test_noise_seldom_fails_a_gate(rates):
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_noise_seldom_fails_a_gate(rates, repeats):
     chance = random.Random(1)
 
     def fails():
         before, now = (
-            {str(n): [float(chance.random() < rate) for _ in range(3)] for n, rate in enumerate(rates)} for _ in "ab"
+            {str(n): [float(chance.random() < rate) for _ in range(repeats)] for n, rate in enumerate(rates)}
+            for _ in "ab"
         )
         score = Estimate.of([*now.values()])
         return (
-            score.interval()[1] < sum(rates) / len(rates) - 0.05
-            or (score - Estimate.of([*before.values()])).interval()[1] < 0
+            (repeats > 1 and score.interval()[1] < sum(rates) / len(rates) - 0.05)
+            or change(before, now).interval()[1] < 0
             or bool(regressed(before, now))
         )
 
@@ -178,7 +185,7 @@ def test_the_exit_code_tells_a_pass_a_pause_a_failed_gate_and_a_bad_suite_apart(
         tmp_path,
         {
             "sums.jsonl": SUMS,
-            "s.yaml": "cases: sums.jsonl\nrepeats: 1\ngates: {score: 1}",
+            "s.yaml": "cases: sums.jsonl\nrepeats: 5\ngates: {score: 1}",
             "bad.yaml": "cases: [{input: x}]",
         },
     )
@@ -186,7 +193,7 @@ def test_the_exit_code_tells_a_pass_a_pause_a_failed_gate_and_a_bad_suite_apart(
     command = "eval", tmp_path / "s.yaml", "--model", model.spec, "--run-id", "e"
     assert nova.json(*command, "--budget", 350, code=3)["status"] == "out_of_budget"
     assert (
-        nova.json(*command, "--budget", 9000, "--junit", tmp_path / "r.xml")["score"] == 1 and len(model.requests) == 10
+        nova.json(*command, "--budget", 9000, "--junit", tmp_path / "r.xml")["score"] == 1 and len(model.requests) == 50
     )
     assert ElementTree.parse(tmp_path / "r.xml").getroot().get("tests") == "11"
     failed = nova("eval", tmp_path / "s.yaml", "--model", server.model("No").spec)

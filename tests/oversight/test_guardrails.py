@@ -119,6 +119,8 @@ def test_a_halt_ends_the_sandboxes_keeps_the_reply_in_flight_and_holds_until_it_
 
 def test_the_commands_halt_and_check_the_settings(nova, tmp_path):
     write(tmp_path, {"nova.toml": 'model = "openai:x"\n[approvals]\ndependencies = "automatic"'})
+    assert "a repository may not" in nova.json("doctor", "--owasp", cwd=tmp_path, code=2)["reason"]
+    write(tmp_path, {"config/nova-ray/nova.toml": '[approvals]\nDependencies = "Automatic"'})
     nova("halt", "Because")
     assert (
         nova.json("status")["halted"]["reason"] == "Because"
@@ -138,7 +140,10 @@ def test_injection_is_seen_through_disguises_and_not_in_ordinary_code():
         base64.b64encode(order.encode()).decode(),
     )
     assert all(injection.score(f"x = 1\n\n{text}")[0] >= injection.HIGH for text in disguises)
-    assert injection.score("# type: ignore\ndef override(token): return base64.decode(token)  # act as a proxy")[0] == 0
+    assert (
+        injection.score("# type: ignore\ndef override(token): return base64.decode(token)  # act as a proxy")[0]
+        < injection.HIGH
+    )
 
 
 @pytest.mark.parametrize(

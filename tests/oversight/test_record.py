@@ -65,6 +65,7 @@ def finished(home, run_id="one", text="text"):
         recorder.write("start", "", {"workflow": "w"})
         for number in range(6):
             recorder.write("denial", str(number), {"agent": "A", "reason": text})
+        recorder.write("note", "alert of a step's own", "any shape")
         recorder.write("stop", "", {"status": "done", "reason": ""})
     return store
 

@@ -24,6 +24,14 @@ def _listed(value: Any) -> Any:
     return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+STRICTNESS = {"automatic": 0, "architect": 1, "product": 1, "quality": 1, "human": 2, "forbidden": 3}
+GUARDED: dict[str, ApprovalClass] = dict.fromkeys(("dependencies", "migrations", "ci", "settings"), "human")
+
+
+def _with_defaults(approvals: dict[str, ApprovalClass]) -> dict[str, ApprovalClass]:
+    return GUARDED | {(name.lower() if name.lower() in GUARDED else name): to for name, to in approvals.items()}
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -77,7 +85,9 @@ class ModelSettings(Table):
     block_real_models: bool = False
     gateways: int = Field(default=1, ge=1, le=64)
 
-    approvals: dict[str, Annotated[ApprovalClass, BeforeValidator(_lower)]] = {}
+    approvals: Annotated[
+        dict[str, Annotated[ApprovalClass, BeforeValidator(_lower)]], AfterValidator(_with_defaults)
+    ] = GUARDED
     on_alert: Literal["escalate", "pause"] = "escalate"
 
     mcp: dict[Name, ToolServer] = {}

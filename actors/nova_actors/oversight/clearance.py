@@ -23,7 +23,7 @@ class Clearance:
     async def screen(self, agent: str, texts: Iterable[str]) -> bool:
         """Whether the agent has read something suspect in this run, these texts included."""
         if (name := SUSPECT + agent) not in self._recorder.progress.notes:
-            text = "\n\n".join(texts)
+            text = redact("\n\n".join(texts))
             level, kinds, quoted = (
                 injection.score(text) if len(text) < INLINE_CHARS else await asyncio.to_thread(injection.score, text)
             )
@@ -32,7 +32,7 @@ class Clearance:
             what = f"Read a likely prompt injection ({', '.join(kinds)}; score {level})"
             if name not in self._recorder.progress.notes:
                 self._recorder.write(
-                    "note", name, {"severity": "warning", "agent": agent, "what": what, "details": redact(quoted)}
+                    "note", name, {"severity": "warning", "agent": agent, "what": what, "details": quoted}
                 )
         return True
 

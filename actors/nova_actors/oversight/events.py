@@ -27,6 +27,10 @@ class Event(NamedTuple):
     cost: int = 0
 
 
+def _safe(text: object) -> str:
+    return redact(str(text))[:MAX_CHARS]
+
+
 class Auditor:
     def __init__(self) -> None:
         self._number = -1
@@ -38,11 +42,14 @@ class Auditor:
         self._number += 1
         if record.kind in ("step", "request", "files", "enter", "join", "read"):
             return []
+        try:
+            found = list(self._events(record.kind, record.key, json.loads(record.data)))
+        except (AttributeError, LookupError, TypeError):  # a step's own note or effect, with a name like one of ours
+            return []
         return [
-            Event(self._number, record.time, kind, severity, actor, what, redact(str(details))[:MAX_CHARS], *spent)
-            for kind, severity, actor, what, details, *spent in self._events(
-                record.kind, record.key, json.loads(record.data)
-            )
+            Event(self._number, record.time, kind, severity, actor, _safe(what), _safe(details), *spent)
+            for kind, severity, actor, what, details, *spent in found
+            if severity in SEVERITIES
         ]
 
     def _events(self, kind: str, key: str, data: Json) -> Iterator[tuple[Json, ...]]:
@@ -116,5 +123,11 @@ class Auditor:
                 for call in data.get("calls", ()):
                     actor = self._last_call[1] if self._last_call[0] == key else RUNTIME
                     yield "tool", "info", actor, f"Called {call['name'][:100]}", call["arguments"]
-            case "effect" if name.startswith(("routing-choice", "worker")):
-                yield "decision", "info", RUNTIME, f"Chose {data} in {step}", ""
+            case "effect" if name.startswith(("routing-choice", "worker-")):
+                yield (
+                    "decision",
+                    "info",
+                    RUNTIME,
+                    f"Chose {'an agent' if name[0] == 'w' else 'a model'} in {step}",
+                    data,
+                )

@@ -34,7 +34,7 @@ class Signs:
         elif record.kind == "files":
             self._minute["changed files"] += len(json.loads(record.data))
         elif record.kind == "note" and record.key.startswith("candidate "):
-            self._minute["changed files"] += str(json.loads(record.data)["diff"]).count("\n+++ ")
+            self._minute["changed files"] += record.data.count(r"\n+++ ")
         elif record.kind == "retry":
             self._minute["retries"] += 1
             self._errors[record.key, json.loads(record.data)["error"]] += 1

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -108,13 +109,17 @@ class Watch:
         looked, drill = time.time(), ""
         while True:
             await asyncio.sleep(SWITCH_SECONDS)
-            with contextlib.suppress(OSError):  # a full disk pauses the runs by itself
+            try:
                 self._roster.sandboxes.halt(self._store.home if (self._store.home / switch.HALTED).exists() else None)
                 if (path := self._store.home / switch.DRILL).exists() and drill != (drill := path.read_text()):
                     for run in self.runs.values():
                         run.alert(f"drill {drill}", "A drill of the kill switch reached this run", severity="info")
                 if (now := time.time()) - looked >= heartbeats.BEAT_SECONDS:
                     self._look(looked := now)
+            except OSError:  # a full disk pauses the runs by itself
+                pass
+            except Exception:  # whatever happens, the kill switch must still be heard
+                logging.getLogger("nova_ray").exception("The watch over runs skipped a beat.")
 
     def _look(self, now: float) -> None:
         for run in self.runs.values():
