@@ -16,7 +16,7 @@ from tests.mock_model import MockServer
 from tests.projects import CALC, WRONG, Nova, repository
 from tests.receiver import Receiver
 
-PAIRS, RUNS, RECORDS = 3, 100, 10_000
+PAIRS, RUNS, RECORDS = 8, 100, 10_000
 
 
 class Nothing(BaseModel):
@@ -35,8 +35,8 @@ def tracing(folder, server):
 
     pairs = [(seconds(), seconds(OTEL_EXPORTER_OTLP_ENDPOINT=receiver.url)) for _ in range(PAIRS)]
     print(pairs, len(receiver.spans()) // PAIRS, "spans a run")
-    plain, traced = (statistics.median(side) for side in zip(*pairs, strict=True))
-    yield at_most("Tracing adds to the swarm (%)", 100 * (traced / plain - 1), 3)
+    added = statistics.median(traced / plain - 1 for plain, traced in pairs)
+    yield at_most("Tracing adds to the swarm (%)", 100 * added, 3)
 
 
 def halting(folder, server):

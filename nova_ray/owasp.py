@@ -72,7 +72,7 @@ def assess(project: Path) -> list[Risk]:
             "Prompt Injection",
             everywhere,
             "What agents read is scored, and a high score puts their risky actions behind a gate.",
-            "Subtle or paraphrased attempts pass the rules.",
+            "Most attempts that are not blunt pass the rules.",
         ),
         (
             "Sensitive Information Disclosure",

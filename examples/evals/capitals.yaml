@@ -7,6 +7,6 @@ target:
   max_tokens: 30
 cases: capitals.csv
 scorers:
-  - pattern: '(?i)^\W*{{ expected }}\W*$'
+  - pattern: '(?i)\b{{ expected }}\W*$'
 repeats: 2
 gates: {score: 0.8, tokens: 100}
