@@ -3,26 +3,39 @@ BIN := .venv/bin
 # Other people's clients for the protocols. Without Node.js their tests are skipped.
 CLIENTS := $(if $(shell command -v npm),tests/serve/clients/node_modules)
 
-.PHONY: demo test lint bench compiled
+# Without Node.js there is no studio, and all else works.
+STUDIO := $(if $(shell command -v npm),studio)
+
+.PHONY: demo test lint bench compiled studio
 demo: compiled
 	$(BIN)/nova demo
 
-test: compiled $(CLIENTS)
+test: compiled $(CLIENTS) $(STUDIO)
 	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-lint: .venv/ready
+lint: .venv/ready $(STUDIO)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(if $(STUDIO),npm run --silent --prefix studio check)
 
-bench: compiled
+bench: compiled $(STUDIO)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
 	$(BIN)/python -m bench
 
 # Compiled bytecode takes half a second off the start of every Ray actor.
 compiled: .venv/ready
 	@$(BIN)/python -m compileall -q nova_ray actors sandbox memory cluster
+
+studio: nova_ray/studio/static
+
+nova_ray/studio/static: studio/node_modules $(shell find studio/src studio/*.html docs/images docs/*.json -type f -not -name schema.d.ts)
+	npm run --silent --prefix studio build -- --logLevel warn
+
+studio/node_modules: studio/package-lock.json
+	npm ci --silent --include=dev --prefix studio
+	touch $@
 
 tests/serve/clients/node_modules: tests/serve/clients/package.json
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix tests/serve/clients
@@ -31,5 +44,5 @@ tests/serve/clients/node_modules: tests/serve/clients/package.json
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev,desktop]'
 	touch $@

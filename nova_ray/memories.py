@@ -112,3 +112,11 @@ def consolidate(
     tidied = [scope.tidy(archive_after) for scope in each_scope(memory)]
     done |= {name: sum(each[name] for each in tidied) for name in ("archived", "summaries")}
     return done | {"waiting": sum(scope.stats()["to_extract"] for scope in each_scope(memory))}
+
+
+def add_rule(memory: Memory, project: Path, text: str, rule: dict[str, Any]) -> str:
+    """Put it in the Taste Vault."""
+    from nova_ray.agents import agent_named, load_agents
+
+    rule = rule | {"agents": [agent_named(load_agents(project), name).name for name in rule["agents"]]}
+    return memory.add_many([{"text": text, "rule": rule, "pinned": True, "importance": 1}], embed=False)[0]

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import re
 
 from nova_actors.errors import NovaError
 from nova_actors.journal.progress import Progress
@@ -110,7 +111,7 @@ def _debate(progress: Progress) -> dict[str, Json]:
 
 def _build(progress: Progress) -> dict[str, Json]:
     state, notes, plan = progress.state, progress.notes, progress.state["plan"]
-    attempts = _attempts(progress)
+    attempts = attempts_of(progress)
     # The latest swarm has the latest work under it, and a winner that is being refined is out of date.
     latest = {a["id"] for a in attempts if a["id"].partition(" of ")[2] == attempts[-1]["id"].partition(" of ")[2]}
     candidates = [note for name in latest if (note := notes.get(f"candidate {name}"))]
@@ -145,14 +146,14 @@ def _build(progress: Progress) -> dict[str, Json]:
     return document | {"status": "unverified", "reason": state["stuck"], "tried": state["tried"]}
 
 
-def _attempts(progress: Progress) -> list[dict[str, Json]]:
+def attempts_of(progress: Progress) -> list[dict[str, Json]]:
     """Swarm by swarm, in the order that they began."""
     going = progress.frames[""].wave("") if progress.status == "running" else []
     swarms: dict[str, list[dict[str, Json]]] = {}
     for name, note in progress.notes.items():
-        if name.startswith("attempt "):
+        if re.match(r"attempt \d+ of ", name):
             swarm, stopped = name.partition(" of ")[2], progress.notes.get(f"stopped {name}")
-            is_true = note.get("finished") or swarm.partition(":")[0] in going
+            is_true = note.get("finished") or re.split(r"[:/[]", swarm)[0] in going
             outcome = note["doing"] if is_true else f"stopped ({stopped})" if stopped else "cancelled"
             facts = {part: note.get(part) for part in ("task", "number", "agent", "approach")}
             swarms.setdefault(swarm, []).append(

@@ -14,7 +14,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Started early, so that no worker ends alone.
-SLOW = ("test_server", "test_cluster", "test_feature", "test_build", "test_setup", "test_flowfiles")
+SLOW = ("test_server", "test_studio", "test_cluster", "test_feature", "test_build", "test_setup", "test_flowfiles")
 QUICK = nova_ray.ModelSettings(backoff=0.002)
 
 

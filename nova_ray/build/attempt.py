@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import dataclasses
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -81,10 +82,7 @@ class Assignment:
     async def attempt(self, context: Context, attempt: Attempt) -> Outcome | None:
         """None if the swarm had no call left for it."""
 
-        async def tell(doing: str, **more: object) -> None:
-            facts = {"task": self.task, "number": attempt.number, "agent": attempt.agent.name, "doing": doing}
-            await context.note(attempt.name, facts | more)
-
+        tell = functools.partial(attempt.tell, context, task=self.task)
         model = await context.choose_model()
         pace = Pace(context, attempt.swarm, self.calls, (await context.spec_of(model)).small)
         if not await pace.may_start():

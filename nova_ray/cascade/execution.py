@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Swarm
+from nova_actors.agents.swarm import Swarm, name_winner
 from nova_actors.errors import ActorLost, UsageError
 from nova_actors.workflow.context import Context
 from nova_ray.build import branch
@@ -48,7 +48,9 @@ async def run_task(context: Context, build: Build, crew: Crew, task: Task) -> Ca
         await learn_pitfalls(context, outcomes)
         if verified := [outcome.candidate for outcome in outcomes if outcome.candidate and outcome.verified]:
             judge = crew.able("review") if build.planned and not (await allowance(context, build)).small else None
-            return await choose(context, verified, _request(build, task, []), judge)
+            winner = await choose(context, verified, _request(build, task, []), judge)
+            await name_winner(context, winner.attempt, winner.chosen_because)
+            return winner
         await crew.hand(context, worker.name, team.lead.name, task.id)
         tried.append(_account(worker, outcomes))
         avoid.append(worker.name)

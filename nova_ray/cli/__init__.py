@@ -8,6 +8,7 @@ import typer
 from nova_ray.cli import (
     build,
     cluster,
+    desktop,
     evals,
     flows,
     memory,
@@ -33,7 +34,8 @@ COMMANDS = (
     *(flows.run, flows.graph, flows.schema),
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
     *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune, runs.archive, runs.restore),
-    *(cluster.up, cluster.down, cluster.node, cluster.submit, servers.serve, servers.watch, servers.mcp, servers.acp),
+    *(cluster.up, cluster.down, cluster.node, cluster.submit, servers.watch),
+    *(servers.serve, servers.studio, desktop.desktop, servers.mcp, servers.acp),
     *(project.cost, project.init, project.doctor, oversight.trace, oversight.status, oversight.halt),
 )
 for command in COMMANDS:

@@ -65,10 +65,14 @@ def graph(file: File, which: Which = None) -> None:
         say(flow.mermaid())
 
 
-def schema() -> None:
+def schema(api: Annotated[bool, typer.Option("--api", help="The server's OpenAPI file instead.")] = False) -> None:
     """Print the JSON Schema of workflow files."""
     from nova_ray.flowfile.schema import WorkflowFile
 
+    if api:
+        from nova_ray.serve.app import description
+
+        return print_json(description())
     print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **WorkflowFile.model_json_schema()})
 
 

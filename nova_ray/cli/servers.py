@@ -6,9 +6,9 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,15 +21,17 @@ if TYPE_CHECKING:
     from nova_actors.workflow.runtime import Runtime
     from nova_ray.cli.live import LiveView
     from nova_ray.report import Report
+    from nova_ray.serve.links import Sign
     from nova_ray.service.hub import Hub
 
+PORT = 8420
 Folders = Annotated[
     list[Path] | None, typer.Option("--folder", metavar="DIR", help="Where it may work. Default: this project.")
 ]
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=1, max=65_535)] = 8420,
+    port: Annotated[int, typer.Option(min=1, max=65_535)] = PORT,
     host: Annotated[str, typer.Option(help="Any but loopback needs --cert and --key.")] = "127.0.0.1",
     folders: Folders = None,
     cert: Annotated[Path | None, typer.Option(metavar="PEM", help="For TLS.")] = None,
@@ -49,6 +51,12 @@ def serve(
 ) -> None:
     """Serve REST, a live stream, OpenAI's chat protocol, MCP and A2A."""
 
+    def ready(sign: "Sign") -> None:
+        from nova_actors.journal.home import home_folder
+
+        say(f"Serving {', '.join(sign.folders)} at {sign.url}")
+        say("The token is NOVA_TOKEN." if os.environ.get("NOVA_TOKEN") else f"The token is in {home_folder()}/token")
+
     def daily(runtime: "Runtime") -> None:
         from nova_ray import memories
         from nova_ray.service.launch import Flags, Launch
@@ -65,7 +73,7 @@ def serve(
             found = json.loads(done.stdout or '{"status": "failed", "run_id": null, "reason": "Its process died."}')
             news = "It has a proposal." if found.get("proposal") else found["reason"]
             say(f"{words[-1]}: run {found['run_id']} {found['status']}. {news}")
-        for folder in site.folders if consolidate else ():
+        for folder in _places(folders) if consolidate else ():
             try:
                 with memories.open_store() as memory:
                     memories.consolidate(memories.seen_from(memory, folder), folder, Flags(budget=consolidate), drive)
@@ -74,18 +82,60 @@ def serve(
 
     with clear_errors(False):
         from nova_ray.evals.suite import read_suite
-        from nova_ray.serve import deployment
-        from nova_ray.settings import load_settings
 
-        stop_on_signals()
         for suite in (*(nightly or ()), *(tune or ())):
             read_suite(suite)
-        places, pair = _places(folders), (cert and cert.absolute(), key and key.absolute())
-        site = deployment.Site(
-            places, host, port, *pair, allow_host or [], load_settings(places[0], address=address).address
-        )
-        with contextlib.suppress(KeyboardInterrupt, SystemExit):  # which is what Ray makes of SIGTERM
-            deployment.run(site, say, daily, at.time())
+        tls = {"certificate": cert and cert.absolute(), "key": key and key.absolute()}
+        _serve(_places(folders), port, address, ready, daily, at.time(), host=host, hosts=allow_host or [], **tls)
+
+
+def studio(
+    port: Annotated[int | None, typer.Option(min=1, max=65_535, help=f"Default: {PORT}, or any that is free.")] = None,
+    folders: Folders = None,
+    browser: Annotated[bool, typer.Option("--open/--no-open", help="Whether to start your browser.")] = True,
+    address: Address = None,
+) -> None:
+    """Open the studio: watch, scrub, fork and draw workflows in your browser."""
+
+    def ready(sign: "Sign") -> None:
+        say(f"Open the studio: {sign.link()}")
+        say("The link works once. Run `nova studio` again for another.")
+        if browser:  # a browser in the terminal would not return
+            threading.Thread(target=webbrowser.open, args=[sign.link()], daemon=sign.pid == os.getpid()).start()
+
+    with clear_errors(False):
+        import threading
+        import webbrowser
+
+        from nova_actors.journal.home import home_folder
+        from nova_ray.serve import deployment, links
+        from nova_ray.studio import BUNDLE, NOT_BUNDLED
+
+        if not BUNDLE.is_dir():
+            raise UsageError(NOT_BUNDLED)
+        places = _places(folders)
+        for sign in links.running(home_folder()):
+            if sign.folders[: len(places)] == [*map(str, places)] and (not port or sign.url.endswith(f":{port}")):
+                return ready(sign)
+        _serve(places, port or deployment.free_port(PORT), address, ready, lambda _: None, datetime.time())
+
+
+def _serve(
+    places: list[Path],
+    port: int,
+    address: str | None,
+    ready: "Callable[[Sign], None]",
+    daily: "Callable[[Runtime], None]",
+    at: datetime.time,
+    **listening: Any,
+) -> None:
+    from nova_ray.serve import deployment
+    from nova_ray.settings import load_settings
+
+    stop_on_signals()
+    site = deployment.Site(places, port, load_settings(places[0], address=address).address, **listening)
+    with contextlib.suppress(KeyboardInterrupt, SystemExit):  # which is what Ray makes of SIGTERM
+        deployment.run(site, ready, daily, at)
 
 
 def mcp(folders: Folders = None) -> None:

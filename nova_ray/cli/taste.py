@@ -21,11 +21,10 @@ def _command(strength: str, summary: str) -> None:
         as_json: AsJson = False,
     ) -> None:
         with opened(as_json, project=not everywhere) as (memory, folder):
-            from nova_ray.agents import agent_named, load_agents
+            from nova_ray.memories import add_rule
 
-            names = [agent_named(load_agents(folder), name).name for name in agent or []]
-            rule = {"strength": strength, "pattern": pattern, "files": files or [], "agents": names}
-            [key] = memory.add_many([{"text": text, "rule": rule, "pinned": True, "importance": 1}], embed=False)
+            rule = {"strength": strength, "pattern": pattern, "files": files or [], "agents": agent or []}
+            key = add_rule(memory, folder, text, rule)
             report(as_json, {"id": key}, key)
 
 

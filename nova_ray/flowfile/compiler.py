@@ -1,13 +1,15 @@
 """Turns a workflow file into a `Workflow`, checking every name in it first."""
 
+import contextlib
 import functools
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationError, create_model
+from typing_extensions import TypedDict
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import Permanent, UsageError
@@ -39,54 +41,95 @@ Action = Callable[[Names, Context], Awaitable[tuple[Any, bool]]]
 Leaf = schema.ModelNode | schema.AgentNode | schema.SandboxNode | schema.SwarmNode | schema.GateNode
 
 
+class Flaw(TypedDict):
+    message: str
+    node: str | None
+    edge: int | None
+
+
+class Flawed(UsageError):
+    def __init__(self, message: str, flaws: list[Flaw]) -> None:
+        super().__init__(message, flaws)
+        self.flaws = flaws
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 def compile_file(
     path: Path, admit: Callable[[Path], object] = str, including: tuple[Path, ...] = (), seen: list[Path] | None = None
 ) -> Workflow[Any]:
     """`admit` may refuse a file before it is read."""
     admit(path)
+    return compile_document(read_document(path), path, admit, including, seen)
+
+
+def compile_document(
+    content: object,
+    path: Path,
+    admit: Callable[[Path], object],
+    including: tuple[Path, ...] = (),
+    seen: list[Path] | None = None,
+) -> Workflow[Any]:
     seen = [] if seen is None else seen
     seen.append(path)
     if path in including or len(including) > MAX_NESTING or len(seen) > MAX_FILES:
         raise UsageError(f"{path} includes itself, or the workflow includes more than {MAX_FILES} files.")
     try:
-        document = schema.WorkflowFile.model_validate(read_document(path))
+        document = schema.WorkflowFile.model_validate(content)
     except ValidationError as error:
-        raise UsageError(f"{path} is not a valid workflow: {explain(error)}. See `nova schema`.") from None
+        flaws = [_placed(problem["msg"], *problem["loc"]) for problem in error.errors()]
+        raise Flawed(f"{path} is not a valid workflow: {explain(error)}. See `nova schema`.", flaws) from None
     return Compiler(document, path, lambda file: compile_file(file, admit, (*including, path), seen)).run()
+
+
+def _placed(message: str, *place: Any) -> Flaw:
+    match place:
+        case ["nodes", node, *within]:
+            return Flaw(message=": ".join(map(str, [*within[1:], message])), node=str(node), edge=None)
+        case ["edges", edge, *within]:
+            return Flaw(message=": ".join(map(str, [*within, message])), node=None, edge=edge)
+    return Flaw(message=": ".join(map(str, [*place, message])), node=None, edge=None)
 
 
 class Compiler:
     def __init__(self, document: schema.WorkflowFile, path: Path, include: Callable[[Path], Workflow[Any]]) -> None:
         self._document, self._path, self._include = document, path, include
         self._fields = document.state
+        self._flaws: list[tuple[str, Flaw]] = []
 
     def run(self) -> Workflow[Any]:
-        document, place = self._document, "at the top"
-        try:
-            flow = Workflow(document.name, self._state_model(), max_steps=document.max_steps)
-            flow.source = {"file": str(self._path)}
-            unreached = document.nodes.keys() - {edge.target for edge in document.edges}
-            starts = [name for name, node in document.nodes.items() if node.start] or unreached
+        document, state = self._document, create_model("State")
+        unreached = document.nodes.keys() - {edge.target for edge in document.edges}
+        starts = [name for name, node in document.nodes.items() if node.start] or unreached
+        with self._checking("at the top"):
+            state = self._state_model()
             if len(starts) != 1 and starts is unreached:  # never by order, which JSON tools do not keep
                 raise UsageError("it is not clear which node runs first. Mark one or more with `start: true`.")
-            for name, node in document.nodes.items():
-                place = f"node {name}"
+        flow = Workflow(document.name, state, max_steps=document.max_steps)
+        flow.source = {"file": str(self._path)}
+        for name, node in document.nodes.items():
+            with self._checking(f"node {name}", "nodes", name):
                 self._add(flow, name, node, start=name in starts)
-            for edge in document.edges:
-                place = f"the edge from {edge.source} to {edge.target}"
+        for place, edge in enumerate(document.edges):
+            with self._checking(f"the edge from {edge.source} to {edge.target}", "edges", place):
                 when = _condition(check(edge.when, self._fields)) if edge.when else None
-                flow.edge(
-                    edge.source,
-                    edge.target,
-                    when=when,
-                    label=edge.when or "",
-                    **edge.model_dump(include={"otherwise", "max_visits"}),
-                )
-            place = "edges"
-            Routes(flow)
-        except UsageError as error:
-            raise UsageError(f"{self._path}, {place}: {error}") from None
+                limits = edge.model_dump(include={"otherwise", "max_visits"})
+                flow.edge(edge.source, edge.target, when=when, label=edge.when or "", **limits)
+        if not self._flaws:
+            with self._checking("edges"):
+                Routes(flow)
+        if self._flaws:
+            where, first = self._flaws[0]
+            raise Flawed(f"{self._path}, {where}: {first['message']}", [flaw for _, flaw in self._flaws])
         return flow
+
+    @contextlib.contextmanager
+    def _checking(self, where: str, *place: object) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            self._flaws.append((where, _placed(str(error), *place)))
 
     def _state_model(self) -> type[BaseModel]:
         fields: dict[str, Any] = {}

@@ -25,17 +25,26 @@ def read_document(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError("it is larger than 1 MiB")
-        if path.suffix.lower() == ".json":
-            return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        reader = YAML(typ="safe", pure=True)
-        reader.Constructor = Constructor
-        return _bounded(reader.load(path.read_bytes()))
+        return parse_document(path.read_bytes(), is_json=path.suffix.lower() == ".json")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else " ".join(str(error).split())
         raise UsageError(f"Cannot read {path}: {cause}. It must be YAML or JSON, saved as UTF-8.") from None
+
+
+def parse_document(content: bytes, *, is_json: bool) -> Any:
+    if is_json:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = Constructor
+    return _bounded(reader.load(content))
+
+
+def is_workflow(document: object) -> bool:
+    """Whether it is meant as one, valid or not."""
+    return isinstance(document, dict) and "name" in document and isinstance(document.get("nodes"), dict)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ import functools
 import json
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Attempt, Swarm
+from nova_actors.agents.swarm import Attempt, Swarm, name_winner
 from nova_actors.errors import Permanent, Rejected, ReplyCut
 from nova_actors.workflow.context import Context
 from nova_ray.flowfile.expressions import evaluate, render
@@ -54,32 +54,40 @@ async def swarm(node: SwarmNode, team: tuple[Agent, list[Agent]], names: Names, 
     results = await Swarm(
         attempt, _accepted, _any_accepted, *team, node.attempts, min(node.attempts, model.concurrency)
     ).run(context)
-    if not (winner := next(filter(_accepted, results), None)) and not node.ok:
+    if winner := next(filter(_accepted, results), None):
+        await name_winner(context, winner.number, "it passed the check first")
+    elif not node.ok:
         raise Permanent(f"none of {node.attempts} attempts passed the check")
-    return winner or ("", False)
+    return (winner.candidate, True) if winner else ("", False)
 
 
-def _accepted(result: tuple[str, bool]) -> bool:
-    return result[1]
+class Checked(NamedTuple):
+    number: int
+    candidate: str
+    passed: bool
 
 
-def _any_accepted(results: list[tuple[str, bool]]) -> bool:
-    return _accepted(results[-1])
+def _accepted(result: Checked) -> bool:
+    return result.passed
 
 
-async def _attempt(
-    node: SwarmNode, prompt: str, variables: Names, context: Context, attempt: Attempt
-) -> tuple[str, bool]:
+def _any_accepted(results: list[Checked]) -> bool:
+    return results[-1].passed
+
+
+async def _attempt(node: SwarmNode, prompt: str, variables: Names, context: Context, attempt: Attempt) -> Checked:
     model = node.model or await context.choose_model()
     try:
         text = (await context.ask(prompt, system="", model=model, max_tokens=node.max_tokens)).text
     except ReplyCut:
-        return "", False
+        await attempt.tell(context, "gave up (its reply was cut)", finished=True)
+        return Checked(attempt.number, "", False)
     fenced = re.search(r"(?ms)^```\w*\n(.*?)^```", text)
     candidate = (fenced[1] if fenced else text).strip()
     done = await _execute(node.check, {**variables, "candidate": candidate}, None, context)
     await context.report_outcome(model, passed := not done.exit_code and done.stderr.endswith(REACHED_END))
-    return candidate, passed
+    await attempt.tell(context, "verified" if passed else "gave up (it failed the check)", finished=True)
+    return Checked(attempt.number, candidate, passed)
 
 
 async def gate(node: GateNode, answer: Any, names: Names, context: Context) -> tuple[Any, bool]:

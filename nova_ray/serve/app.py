@@ -13,17 +13,20 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from nova_actors.errors import NovaError, UsageError
+from nova_actors.journal.store import Store
 from nova_memory.errors import MemoryStoreError
-from nova_ray.serve import a2a, completions, mcp, oversight, projects, runs
+from nova_ray.library import connect
+from nova_ray.serve import a2a, completions, editor, mcp, oversight, pages, projects, runs, views
 from nova_ray.serve.guard import MAX_BODY_BYTES, OPEN, Guard, Json, problem
+from nova_ray.serve.links import Sign, Tickets
 from nova_ray.serve.shapes import Problem
 from nova_ray.service.hub import Hub
-from nova_ray.service.view import Refused
+from nova_ray.service.view import Refused, View
 
 MAX_DEPTH = 64
 
 
-def create(hub: Hub, token: str, hosts: Sequence[str]) -> FastAPI:
+def create(hub: Hub, token: str, hosts: Sequence[str], sign: Sign, dashboard: str) -> FastAPI:
     tools = mcp.server(hub)
     checked_by_guard = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     tool_routes = tools.streamable_http_app(stateless_http=True, transport_security=checked_by_guard).routes
@@ -47,19 +50,19 @@ def create(hub: Hub, token: str, hosts: Sequence[str]) -> FastAPI:
         },
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.hub = hub
+    app.state.hub, app.state.tickets, app.state.dashboard = hub, Tickets(sign), dashboard
 
     @app.get("/healthz", tags=["health"])
     async def check_health() -> Response:
         return Json({"status": "ok"})
 
-    for router in (runs.router, projects.router, oversight.router, completions.router):
-        app.include_router(router, dependencies=[Depends(_plain_body)])
+    for part in (runs, views, projects, editor, oversight, completions, pages):
+        app.include_router(part.router, dependencies=[Depends(_plain_body)])
     app.router.routes += [*tool_routes, *a2a.routes(hub)]
     for kind in (NovaError, MemoryStoreError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    app.add_middleware(Guard, token=token, hosts=hosts)
+    app.add_middleware(Guard, tokens=[token, sign.key], hosts=hosts)
     _describe_token(app.openapi())
     return app
 
@@ -99,5 +102,12 @@ async def _explain(_: Request, error: Exception) -> Response:
 def _describe_token(described: dict[str, Any]) -> None:
     described["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
     described["security"] = [{"bearer": []}]
-    for path in described["paths"].keys() & OPEN:
-        described["paths"][path]["get"]["security"] = []
+    for path in filter(OPEN.fullmatch, described["paths"]):
+        for operation in described["paths"][path].values():
+            operation["security"] = []
+
+
+def description() -> dict[str, Any]:
+    """The OpenAPI file, with no server running."""
+    hub = Hub(View(Store(), []), connect, "")
+    return create(hub, "", [], Sign("", []), "").openapi()

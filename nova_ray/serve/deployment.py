@@ -8,7 +8,7 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -18,6 +18,7 @@ from nova_actors.journal.store import Store
 from nova_cluster.local import token_in
 from nova_ray.library import connect
 from nova_ray.serve.guard import LOOPBACK
+from nova_ray.serve.links import Sign
 from nova_ray.service.view import View
 
 if TYPE_CHECKING:
@@ -32,13 +33,13 @@ LOOK_SECONDS = 5
 @dataclass(frozen=True)
 class Site:
     folders: list[Path]
-    host: str
     port: int
-    certificate: Path | None
-    key: Path | None
-    hosts: list[str]
-    """More names that clients may call it by."""
     address: str | None
+    host: str = LOOPBACK[0]
+    certificate: Path | None = None
+    key: Path | None = None
+    hosts: Sequence[str] = ()
+    """More names that clients may call it by."""
 
     def checked(self) -> tuple[str, list[str]]:
         """The token, and all the names. Whatever can fail does so here, before Ray is started."""
@@ -71,6 +72,15 @@ class Site:
         return f"http{'s' * bool(self.certificate)}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
+def free_port(preferred: int) -> int:
+    try:
+        listener = socket.create_server((LOOPBACK[0], preferred))
+    except OSError:
+        listener = socket.create_server((LOOPBACK[0], 0))
+    with listener:
+        return int(listener.getsockname()[1])
+
+
 def _is_loopback(host: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
@@ -93,14 +103,14 @@ def _names_in(certificate: Path | None, key: Path | None) -> list[str]:
 
 
 class Replica:
-    def __init__(self, runtime: "Runtime", site: Site, token: str, hosts: list[str], env: dict[str, str]) -> None:
+    def __init__(self, runtime: "Runtime", site: Site, env: dict[str, str], *access: Any) -> None:
         from nova_ray.serve import app
         from nova_ray.service.hub import Hub
 
         os.environ.update(env)
         _keep_replica_port_on(_own_ip())
         (hub := Hub(View(runtime.store, site.folders), lambda: runtime, "serve", site.address)).runtime()
-        self._made = app.create(hub, token, hosts)
+        self._made = app.create(hub, *access)
 
     def __serve_build_asgi_app__(self) -> Any:
         return self._made
@@ -124,11 +134,12 @@ def next_time(at: datetime.time, now: datetime.datetime) -> datetime.datetime:
     return datetime.datetime.combine(now.date() + datetime.timedelta(at <= now.time()), at)
 
 
-def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], None], at: datetime.time) -> NoReturn:
+def run(site: Site, ready: Callable[[Sign], None], daily: Callable[["Runtime"], None], at: datetime.time) -> NoReturn:
     """Until it is interrupted."""
     view = View(Store(), site.folders)
     token, hosts = site.checked()
-    with connect(site.address, project=view.folders[0], echo=False) as runtime:
+    sign = Sign(site.url, [*map(str, view.folders)])
+    with connect(site.address, project=view.folders[0], echo=False) as runtime, contextlib.ExitStack() as serving:
         import ray
         from ray import serve
 
@@ -151,13 +162,10 @@ def run(site: Site, say: Callable[[str], None], daily: Callable[["Runtime"], Non
         try:
             serve.start("HeadOnly", {"host": site.host, "port": site.port, **tls}, logging_config=quiet)
             deployment = serve.deployment(name=NAME, logging_config=quiet, **options)(serve.ingress()(Replica))
-            serve.run(deployment.bind(runtime, site, token, hosts, env), name=NAME, logging_config=quiet)
-            say(f"Serving {', '.join(map(str, view.folders))} at {site.url}")
-            say(
-                "The token is NOVA_TOKEN."
-                if os.environ.get("NOVA_TOKEN")
-                else f"The token is in {view.store.home / 'token'}"
-            )
+            access = token, hosts, sign, runtime.local.dashboard if runtime.local else ""
+            serve.run(deployment.bind(runtime, site, env, *access), name=NAME, logging_config=quiet)
+            serving.enter_context(sign.posted(view.store.home))
+            ready(sign)
             due = next_time(at, datetime.datetime.now())
             while True:  # by the wall clock, which goes on while a laptop sleeps
                 if not runtime.local:

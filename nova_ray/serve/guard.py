@@ -3,6 +3,7 @@
 import fnmatch
 import hmac
 import json
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 CARD = "/.well-known/agent-card.json"
-OPEN = ("/healthz", CARD)
+OPEN = re.compile(rf"/healthz|{re.escape(CARD)}|/|/welcome|/assets/[\w.-]+|/api/sessions")
 TOKEN_PROTOCOL = "bearer."  # a browser can set no header on a WebSocket but this one
 PER_SECOND, BURST = 500, 2000
 MAX_BODY_BYTES = 4 * 1024**2
@@ -46,8 +47,8 @@ class Bucket:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, hosts: Sequence[str]) -> None:
-        self._app, self._token, self._hosts = app, token.encode(), [host.lower() for host in (*LOOPBACK, *hosts)]
+    def __init__(self, app: ASGIApp, tokens: Sequence[str], hosts: Sequence[str]) -> None:
+        self._app, self._tokens, self._hosts = app, tokens, [host.lower() for host in (*LOOPBACK, *hosts)]
         self._buckets = {True: Bucket(), False: Bucket()}  # so that strangers cannot use up the user's
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -69,7 +70,7 @@ class Guard:
             return 403, "This server does not go by that host name. See --allow-host."
         if origin is not None and origin.lower().partition("://")[2] != host.lower():
             return 403, "Pages from other origins may not use this server."
-        if not (is_user or request.scope["path"] in OPEN):
+        if not (is_user or OPEN.fullmatch(request.scope["path"])):
             return 401, "Send the server's token, as in: Authorization: Bearer TOKEN"
         if (size := request.headers.get("content-length", "")).isdecimal() and int(size[:20]) > MAX_BODY_BYTES:
             return 413, "The request is larger than 4 MiB. Send less."
@@ -79,7 +80,7 @@ class Guard:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         offered = [given.strip()] * (scheme.lower() == "bearer")
         offered += [p.removeprefix(TOKEN_PROTOCOL) for p in request.scope.get("subprotocols", ())]
-        return any(hmac.compare_digest(each.encode(), self._token) for each in offered)
+        return any(hmac.compare_digest(each.encode(), token.encode()) for each in offered for token in self._tokens)
 
 
 def _name(host: str) -> str:

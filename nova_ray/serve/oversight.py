@@ -5,8 +5,9 @@ import dataclasses
 from typing import Literal
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
+from nova_actors.errors import UsageError
 from nova_actors.journal import journal, switch
 from nova_actors.oversight.audit import Filter, Trail
 from nova_actors.oversight.spans import waterfall
@@ -15,6 +16,8 @@ from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Folder, Limit, Offset, Open, Page, TheHub
 from nova_ray.service import control
+from nova_sandbox.jobs import SandboxError, Usage
+from nova_sandbox.policy import POLICY_FOLDER, Policy, read_rules
 
 router = APIRouter(prefix="/api", tags=["oversight"])
 
@@ -24,14 +27,68 @@ class Switch(BaseModel):
     reason: str = Field(default="", max_length=1000)
 
 
-@router.get("/runs/{run_id}/trace", response_model=Page[Open])
+class Span(Open):
+    id: str
+    kind: str
+    name: str
+    agent: str
+    error: str
+    depth: int
+    critical: bool
+    tokens: int
+    cost: float
+    at: float
+    seconds: float
+
+
+class Event(Open):
+    run: str
+    number: int
+    time: int
+    kind: str
+    severity: str
+    actor: str
+    what: str
+    details: str
+
+
+class Heartbeat(BaseModel):
+    name: str
+    level: int
+    status: str
+    work: list[str]
+
+
+class Status(BaseModel):
+    halted: dict[str, JsonValue] | None
+    runs: list[Open]
+    agents: list[Heartbeat]
+
+
+class Sandboxes(BaseModel):
+    tiers: dict[str, Usage]
+    policies: dict[str, str] = Field(description="The Rego that every job is put to, by file.")
+    approvals: dict[str, str]
+
+
+@router.get("/runs/{run_id}/trace", response_model=Page[Span])
 def list_spans(run_id: str, hub: TheHub, limit: Limit = 1000, offset: Offset = 0) -> Response:
     """Each span before its children."""
     hub.view.run(run_id)
     return shapes.page_from(waterfall(run_id, journal.read(hub.view.store.folder(run_id))), offset, limit)
 
 
-@router.get("/audit", response_model=Page[Open])
+@router.get("/sandboxes", response_model=Sandboxes)
+def get_sandboxes(hub: TheHub, project: Folder = "") -> Response:
+    try:
+        rules = (*Policy().rules, *read_rules(hub.view.project(project) / POLICY_FOLDER))
+    except SandboxError as error:
+        raise UsageError(str(error)) from None
+    tiers = {tier: vars(usage) for tier, usage in hub.runtime().sandbox_usage().items()}
+    return Json({"tiers": tiers, "policies": dict(rules), "approvals": hub.settings(project).approvals})
+
+
+@router.get("/audit", response_model=Page[Event])
 def list_audit_events(
     hub: TheHub,
     run: str | None = None,
@@ -49,7 +106,7 @@ def list_audit_events(
         )
 
 
-@router.get("/status", response_model=Open)
+@router.get("/status", response_model=Status)
 def get_status(hub: TheHub) -> Response:
     found, ours = control.status(hub.view.store), {run_id for run_id, _ in hub.view.beginnings()}
     agents = [agent | {"work": [w for w in agent["work"] if w.partition(" ")[0] in ours]} for agent in found["agents"]]

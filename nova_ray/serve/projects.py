@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from nova_actors.budget.book import Book, day_of
 from nova_actors.errors import UsageError
@@ -16,7 +16,7 @@ from nova_memory.entries import Entry
 from nova_ray import memories
 from nova_ray.build.snapshot import GENERATED
 from nova_ray.cascade.lessons import roll
-from nova_ray.flowfile.document import read_document
+from nova_ray.flowfile.document import is_workflow, read_document
 from nova_ray.flowfile.loader import FLOW_FILES
 from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
@@ -25,6 +25,11 @@ from nova_ray.service.view import Refused
 from nova_ray.settings import load_settings
 
 router = APIRouter(prefix="/api")
+
+
+@router.get("/site", response_model=shapes.Site, tags=["projects"])
+def get_site(hub: TheHub, request: Request) -> Response:
+    return Json({"projects": [*map(str, hub.view.projects())], "dashboard": request.app.state.dashboard})
 
 
 @router.get("/workflows", response_model=Page[shapes.WorkflowFile], tags=["workflows"])
@@ -38,10 +43,9 @@ def _workflow_files(project: Path) -> Iterator[dict[str, Any]]:
         folders[:] = sorted(name for name in folders if name == ".nova" or not (name[0] == "." or name in GENERATED))
         for path in (Path(parent, name) for name in sorted(names) if name.lower().endswith(FLOW_FILES)):
             with contextlib.suppress(UsageError, OSError):
-                if not path.is_symlink() and path.is_file() and b"nodes" in path.read_bytes():
-                    document = read_document(path)
-                    if isinstance(document, dict) and {"name", "nodes"} <= document.keys():
-                        yield {"file": str(path.relative_to(project)), "name": str(document["name"])}
+                is_likely = not path.is_symlink() and path.is_file() and b"nodes" in path.read_bytes()
+                if is_likely and is_workflow(document := read_document(path)):
+                    yield {"file": str(path.relative_to(project)), "name": str(document["name"])}
 
 
 @router.get("/workflows/{file:path}", response_model=shapes.WorkflowFile, tags=["workflows"])
@@ -88,7 +92,21 @@ def forget_memory(key: str, hub: TheHub, project: Folder = "") -> Response:
     return Json({"forgotten": hub.memory.within(entry.scope).forget(key)})
 
 
-@router.get("/budgets", response_model=shapes.Open, tags=["budgets"])
+@router.get("/taste", response_model=list[Entry], tags=["memory"])
+def list_rules(hub: TheHub, project: Folder = "") -> Response:
+    """The Taste Vault. A rule is removed as any memory is."""
+    return Json([*map(memories.document, memories.seen_from(hub.memory, hub.view.project(project)).rules())])
+
+
+@router.post("/taste", status_code=201, response_model=Entry, tags=["memory"])
+def add_rule(new: shapes.NewRule, hub: TheHub) -> Response:
+    project = hub.view.project(new.project)
+    memory = hub.memory.within(scopes.pool("user" if new.everywhere else "project", project))
+    stored = memory.get(memories.add_rule(memory, project, new.text, new.rule.model_dump()))
+    return Json(stored and memories.document(stored), 201)
+
+
+@router.get("/budgets", response_model=dict[str, shapes.Cap], tags=["budgets"])
 def get_budgets(hub: TheHub, project: Folder = "") -> Response:
     """The caps, and what is spent or reserved against them. A run's is topped up by resuming it."""
     settings, book, day = load_settings(folder := hub.view.project(project)), Book(hub.view.store), day_of(time.time())
@@ -100,7 +118,7 @@ def get_budgets(hub: TheHub, project: Folder = "") -> Response:
     return Json(caps)
 
 
-@router.get("/budgets/spend", response_model=Page[shapes.Open], tags=["budgets"])
+@router.get("/budgets/spend", response_model=Page[shapes.Spend], tags=["budgets"])
 def list_spend(
     hub: TheHub,
     project: Folder = "",

@@ -6,23 +6,22 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Header, Query, Response, WebSocket
 from sse_starlette import EventSourceResponse
 
 from nova_actors.errors import NovaError
 from nova_actors.history.timeline import describe_step
+from nova_ray.flowfile.loader import typed_values
 from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Key, Limit, Offset, Page, TheHub
+from nova_ray.serve.sockets import relay
 from nova_ray.service.hub import Hub, keyed_id
-from nova_ray.service.launch import OURS
+from nova_ray.service.launch import EDITABLE, is_editable
 from nova_ray.service.orders import Order, Spending
 from nova_ray.service.view import Refused
 
 router = APIRouter(prefix="/api/runs", tags=["runs"])
-
-# The other fields of our own workflows name folders, programs and snapshots.
-EDITABLE = ("request", "attempts", "rounds", "question", "options", "system")
 
 Cursor = Annotated[int, Query(ge=0, le=10**15, description="The id of the first event wanted.")]
 
@@ -76,15 +75,30 @@ async def fork_run(run_id: str, fork: shapes.Fork, hub: TheHub, key: Key = None)
     new_id = keyed_id(key and f"{run_id} {fork.model_dump()} {key}")
 
     def create() -> None:
-        if hub.view.run(run_id).settings["workflow"] in OURS and (fixed := fork.state.keys() - EDITABLE):
-            raise Refused(f"A fork of this run cannot change {min(fixed)!r}. It can: {', '.join(EDITABLE)}.", 403)
+        state = _edits(hub, run_id, fork)
         if not hub.view.store.load(new_id).count:
-            hub.runs.fork(run_id, fork.at, state=fork.state, new_id=new_id, **vars(fork.flags))
+            hub.runs.fork(run_id, fork.at, state=state, new_id=new_id, **vars(fork.flags))
 
     await asyncio.to_thread(create)
     if fork.run:
         await hub.resume(new_id)
     return Json(await hub.report(new_id), 201, {"Location": f"/api/runs/{new_id}"})
+
+
+@router.post("/{run_id}/rewind", response_model=shapes.Run)
+async def rewind_run(run_id: str, rewind: shapes.Rewind, hub: TheHub) -> Response:
+    """Run it again from a step. What it has spent stays spent."""
+    state = await asyncio.to_thread(_edits, hub, run_id, rewind)
+    await asyncio.to_thread(hub.runs.rewind, run_id, rewind.at, state=state)
+    return await resume_run(run_id, hub)
+
+
+def _edits(hub: Hub, run_id: str, wanted: shapes.Rewind) -> dict[str, object]:
+    workflow, names = hub.view.run(run_id).settings["workflow"], [*wanted.state, *wanted.typed]
+    if fixed := [name for name in names if not is_editable(workflow, name)]:
+        raise Refused(f"This run's {min(fixed)!r} cannot be changed. These can: {', '.join(EDITABLE)}.", 403)
+    was = hub.runs.state(run_id, wanted.at) if wanted.typed else {}
+    return {**wanted.state, **typed_values(wanted.typed, {name for name in was if isinstance(was[name], str)})}
 
 
 @router.get("/{run_id}/steps", response_model=Page[shapes.Step])
@@ -135,26 +149,13 @@ async def stream_events(
 
 @router.websocket("/{run_id}/events")
 async def send_events(socket: WebSocket, run_id: str, hub: TheHub, cursor: Cursor = 0) -> None:
-    async def send() -> None:
+    async def texts() -> AsyncGenerator[list[str]]:
         async with contextlib.aclosing(_events(hub, run_id, cursor)) as batches:
             async for batch in batches:
-                for _, text in batch:
-                    await socket.send_text(text)
-        await socket.close()
-
-    async def listen() -> None:
-        while (await socket.receive())["type"] != "websocket.disconnect":
-            pass
+                yield [text for _, text in batch]
 
     try:
         await asyncio.to_thread(hub.view.run, run_id)
     except NovaError:
         return await socket.close(1008)
-    await socket.accept("nova" if "nova" in socket.scope.get("subprotocols", ()) else None)
-    tasks = asyncio.create_task(send()), asyncio.create_task(listen())
-    try:
-        with contextlib.suppress(WebSocketDisconnect):
-            await next(asyncio.as_completed(tasks))
-    finally:
-        for task in tasks:
-            task.cancel()
+    await relay(socket, texts())

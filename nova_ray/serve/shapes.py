@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from starlette.requests import HTTPConnection
 
 from nova_actors.agents.definition import Agent
+from nova_memory.entries import Rule
+from nova_ray.build.verdict import Verdict
 from nova_ray.cascade.lessons import Record
 from nova_ray.serve.guard import Json
 from nova_ray.service.hub import Hub
@@ -73,6 +75,13 @@ class Gate(Open):
     answer: dict[str, JsonValue] | None = Field(description="The JSON Schema of the value that it asks for, if any.")
 
 
+class Case(Open):
+    id: str
+    score: float
+    baseline: float | None = None
+    reason: str
+
+
 class Listed(Open):
     run_id: str
     workflow: str | None
@@ -81,6 +90,8 @@ class Listed(Open):
     branch: str | None
     tokens: Tokens | None
     started: str | None
+    seconds: float | None
+    request: str | None = None
 
 
 class Run(Listed):
@@ -91,6 +102,19 @@ class Run(Listed):
     gates: list[Gate]
     budget: int
     cost: float | None
+    max_cost: float | None
+    model: str
+    model_calls: int
+    parent: str | None
+    waiting: str
+    alerts: list[str]
+    state: dict[str, JsonValue] | None = Field(default=None, description="Of a workflow of your own.")
+    diff: str | None = None
+    tests: Verdict | None = None
+    chosen_because: str | None = None
+    answer: str | None = None
+    score: float | None = None
+    cases: list[Case] | None = None
 
 
 class Step(Open):
@@ -106,9 +130,15 @@ class Answer(BaseModel):
     value: JsonValue = None
 
 
-class Fork(Spending):
-    at: str = Field(description="A step's number, id or name. The fork picks up just before it.")
+class Rewind(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    at: str = Field(description="A step's number, id or name. The run picks up just before it.")
     state: dict[str, JsonValue] = Field(default={}, description="Fields to change first.")
+    typed: dict[str, str] = Field(default={}, description="More, as typed: JSON, unless the field holds text.")
+
+
+class Fork(Rewind, Spending):
     run: bool = Field(default=True, description="Whether to start it.")
 
 
@@ -135,3 +165,32 @@ class NewMemory(BaseModel):
     attribute: str = ""
     importance: float = 0.5
     pinned: bool = False
+
+
+class NewRule(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str
+    rule: Rule = Rule()
+    project: str = ""
+    everywhere: bool = False
+
+
+class Site(BaseModel):
+    projects: list[str]
+    dashboard: str = Field(description="The address of Ray's, if this server started Ray.")
+
+
+class Cap(BaseModel):
+    max_tokens: int | None
+    max_cost: float | None
+    tokens: int = 0
+    cost: float = 0
+
+
+class Spend(Open):
+    calls: int
+    input: int
+    output: int
+    cost: float
+    unpriced_tokens: int

@@ -24,7 +24,7 @@ _watches: weakref.WeakValueDictionary[Path, "Watch"] = weakref.WeakValueDictiona
 
 
 class Watch:
-    """For a run of another process, the kernel says when its files change. That takes a thread, so readers share it."""
+    """The kernel says when a folder's files change. That takes a thread, so readers share it."""
 
     def __init__(self, folder: Path) -> None:
         from watchfiles import awatch
@@ -46,6 +46,11 @@ class Watch:
         await asyncio.shield(self._next)
 
 
+def watch_of(folder: Path) -> Watch:
+    watch = _watches[folder] = _watches.get(folder) or Watch(folder)
+    return watch
+
+
 async def records(store: Store, run_id: str, cursor: int, news: News | None = None) -> AsyncGenerator[list[Record]]:
     """In batches, until the run stops."""
     folder = store.folder(run_id)
@@ -55,7 +60,7 @@ async def records(store: Store, run_id: str, cursor: int, news: News | None = No
             if not (batch := await asyncio.to_thread(journal.page, folder, cursor)):
                 if not is_going:
                     return
-                watch = _watches[folder] = _watches.get(folder) or Watch(folder)
+                watch = watch_of(folder)  # held, so that it goes on between two waits
                 await watch.change()
                 continue
         cursor += len(batch)

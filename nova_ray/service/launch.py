@@ -31,6 +31,8 @@ OURS = {
     CHAT: "nova_ray.chat",
     CONSOLIDATION: "nova_ray.consolidation",
 }
+# The other fields of our own workflows name folders, programs and snapshots.
+EDITABLE = ("request", "attempts", "rounds", "question", "options", "system")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ class Launch:
 def ours(name: str) -> Workflow[Any]:
     flow: Workflow[Any] = importlib.import_module(OURS[name]).flow
     return flow
+
+
+def is_editable(workflow: str, field: str) -> bool:
+    """Whether a client may change this field of the state, in a fork or a rewind."""
+    return field in EDITABLE or workflow not in (*OURS, EVAL, TUNING)
 
 
 def is_program(progress: Progress) -> bool:

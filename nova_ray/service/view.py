@@ -1,10 +1,11 @@
 """The folders that a server was given, and the runs and files within them. It sees nothing else."""
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal import journal
@@ -15,6 +16,13 @@ from nova_ray.flowfile.compiler import compile_file
 from nova_ray.flowfile.loader import FLOW_FILES
 from nova_ray.report import Report, listed
 from nova_ray.settings import find_project
+
+T = TypeVar("T")
+
+
+@functools.lru_cache(maxsize=2000)
+def _read_once(read: Callable[[Store, str], Any], store: Store, run_id: str, stamp: str) -> Any:
+    return read(store, run_id)
 
 
 class Refused(UsageError):
@@ -55,23 +63,41 @@ class View:
             raise Refused(f"{given} is a part of the project {whole}. Name that.", 400)
         return path
 
+    def projects(self) -> list[Path]:
+        """The folders, and the repositories right inside them."""
+        inside = (marker.parent for folder in self.folders for marker in sorted(folder.glob("[!.]*/.git")))
+        return [*dict.fromkeys([*self.folders, *(path for path in inside if not path.is_symlink())])]
+
     def workflow(self, file: Path) -> Workflow[Any]:
         """From YAML or JSON, none of which may be outside."""
         if file.suffix.lower() not in FLOW_FILES:
             raise Refused(f"{file.name} is not a YAML or JSON file.", 404)
         return compile_file(file, lambda included: self.path(str(included)))
 
+    def own(self, run_id: str) -> str:
+        """As `run`, without reading more than its first record."""
+        if not ((beginning := self._beginning(run_id)) and self.holds(beginning[1])):
+            raise _no_run(run_id)
+        return run_id
+
     def run(self, run_id: str) -> Progress:
         with contextlib.suppress(UsageError):
             if self.holds((progress := self.store.inspect(self.store.known(run_id))).settings.get("project", "")):
                 return progress
-        raise Refused(f"There is no run {run_id!r} in this server's folders.", 404)
+        raise _no_run(run_id)
 
     def runs(self, before: str = "") -> Iterator[tuple[str, Report]]:
         """Each with its cursor, the last to start first. That order holds however they go on."""
         return (
-            (cursor, listed(self.store, name)) for name, cursor in self.beginnings() if not before or cursor < before
+            (cursor, self.cached(listed, name)) for name, cursor in self.beginnings() if not before or cursor < before
         )
+
+    def cached(self, read: Callable[[Store, str], T], run_id: str) -> T:
+        """What `read` makes of a run. For one that has stopped, it is made once."""
+        if journal.is_owned(self.store.folder(run_id)):
+            return read(self.store, run_id)
+        found: T = _read_once(read, self.store, run_id, self.store.stamp(run_id))
+        return found
 
     def beginnings(self) -> list[tuple[str, str]]:
         ids = self.store.run_ids()
@@ -86,3 +112,7 @@ class View:
             first = next(journal.read(self.store.folder(run_id)))
             return f"{first.time:020}-{run_id}", json.loads(first.data)["project"]
         return None
+
+
+def _no_run(run_id: str) -> Refused:
+    return Refused(f"There is no run {run_id!r} in this server's folders.", 404)

@@ -54,11 +54,13 @@ async def debate(
     """Propose; then for each round critique, revise and vote; then ask the judge. Stops once the rule is met."""
     meeting = Meeting(question, agents, options, rule, weights or {}, rounds, judge)
     meeting.check()
-    held: list[Round] = []
+    held, scope = list[Round](), context.capped("debate", budget)
     try:
-        return await meeting.hold(context.capped("debate", budget), held)
+        decision = await meeting.hold(scope, held)
     except OverLimit as limit:
-        return meeting.decision(held, None, "escalated", str(limit))
+        decision = meeting.decision(held, None, "escalated", str(limit))
+    await context.note(f"debate of {scope.key}", {"question": question, "decision": decision})
+    return decision
 
 
 @dataclass(frozen=True)

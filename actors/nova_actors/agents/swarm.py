@@ -33,7 +33,19 @@ class Attempt:
     @property
     def name(self) -> str:
         """Its account in the budget, and its note."""
-        return f"attempt {self.number} of {self.swarm}"
+        return attempt_name(self.number, self.swarm)
+
+    async def tell(self, context: Context, doing: str, **more: object) -> None:
+        await context.note(self.name, {"number": self.number, "agent": self.agent.name, "doing": doing} | more)
+
+
+def attempt_name(number: int | None, swarm: str) -> str:
+    return f"attempt {number} of {swarm}"
+
+
+async def name_winner(context: Context, number: int | None, because: str) -> None:
+    """Of the swarm that last ran in this context."""
+    await context.note(f"won {attempt_name(number, context.last('swarm'))}", because)
 
 
 @dataclass(frozen=True)
@@ -151,6 +163,7 @@ async def swarm(
         else:
             value = await task(context, attempt)
         points = await context.effect("score", rate, value)  # a scorer may be slow, or give another number next time
+        await attempt.tell(context, f"scored {points:g}", finished=True)
         return Scored(value, points, attempt.number, attempt.agent.name)
 
     async def rate(value: Any) -> float:
@@ -165,4 +178,6 @@ async def swarm(
     scope = context.capped("scored", budget)
     lead = Agent(name="lead", budget=UNCAPPED)
     results = await Swarm(run, good, lambda results: good(results[-1]), lead, workers, attempts, width).run(scope)
-    return sorted(results, key=lambda result: (-result.score, result.attempt))
+    if results := sorted(results, key=lambda result: (-result.score, result.attempt)):
+        await name_winner(scope, results[0].attempt, f"no score of {len(results)} is higher")
+    return results

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nova_actors.errors import UsageError
@@ -137,16 +137,25 @@ def keep_siblings(moment: Moment) -> None:
 
 
 def describe_step(store: Store, run_id: str, at: str | int) -> dict[str, Json]:
+    return describe(locate(store, run_id, at))
+
+
+def describe(moment: Moment) -> dict[str, Json]:
     """A step as it is journaled: the state that it received, its calls, and what it returned."""
-    moment = locate(store, run_id, at)
+    records = [record for record in moment.wave() if is_under(record.key, moment.step)]
+    own = (r for r in records if r.kind == "step" and moment.step in (r.key, _without_item(r.key)))
+    return {
+        "step": moment.step,
+        "number": moment.number,
+        "state": moment.progress.frame_of(moment.step).state,
+        "calls": calls_in(records),
+        "updates": {record.key: json.loads(record.data) for record in own},
+    }
+
+
+def calls_in(records: Iterable[Record]) -> dict[str, Json]:
     calls: dict[str, Json] = {}
-    updates = {}
-    for record in moment.wave():
-        if not is_under(record.key, moment.step):
-            continue
-        if record.kind == "step" and moment.step in (record.key, _without_item(record.key)):
-            updates[record.key] = json.loads(record.data)
-        elif part := {"request": "request", "gate": "request", "effect": "result", "settle": "tokens"}.get(record.kind):
+    for record in records:
+        if part := {"request": "request", "gate": "request", "effect": "result", "settle": "tokens"}.get(record.kind):
             calls.setdefault(record.key, {})[part] = json.loads(record.data)
-    state = moment.progress.frame_of(moment.step).state
-    return {"step": moment.step, "number": moment.number, "state": state, "calls": calls, "updates": updates}
+    return calls

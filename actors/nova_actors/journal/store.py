@@ -1,5 +1,6 @@
 """The folder that holds all runs."""
 
+import contextlib
 import errno
 import itertools
 import os
@@ -64,6 +65,13 @@ class Store:
     def _holds_records(self, run_id: str) -> bool:
         folder = self.folder(run_id)
         return folder.is_dir() and any(name.endswith(".arrows") for name in os.listdir(folder))
+
+    def stamp(self, run_id: str) -> str:
+        """Changes whenever the run's records do."""
+        with contextlib.suppress(FileNotFoundError):
+            segments = (entry for entry in os.scandir(self.folder(run_id)) if entry.name.endswith(".arrows"))
+            return repr(sorted((each.name, (s := each.stat()).st_size, s.st_mtime_ns) for each in segments))
+        return ""
 
     def workspace(self, run_id: str) -> Workspace:
         return Workspace(self.folder(run_id) / "workspace", self.blobs)

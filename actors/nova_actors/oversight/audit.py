@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -78,7 +77,7 @@ class Trail:
         self._connection.close()
 
     def _catch_up(self) -> list[str]:
-        stamps = {run_id: _stamp(self._store.folder(run_id)) for run_id in self._store.run_ids()}
+        stamps = {run_id: self._store.stamp(run_id) for run_id in self._store.run_ids()}
         known, unreadable = dict(self._connection.execute("SELECT * FROM runs")), []
         for run_id in (name for name in known | stamps if known.get(name) != stamps.get(name)):
             with self._connection:
@@ -113,18 +112,6 @@ def _connect(home: Path) -> sqlite3.Connection:
     except sqlite3.DatabaseError as error:
         raise UsageError(f"Cannot use {home / FILE}: {error}. Delete it, and it is made again from the runs.") from None
     return connection
-
-
-def _stamp(folder: Path) -> str:
-    with contextlib.suppress(FileNotFoundError):
-        return repr(
-            sorted(
-                (f.name, (s := f.stat()).st_size, s.st_mtime_ns)
-                for f in os.scandir(folder)
-                if f.name.endswith(".arrows")
-            )
-        )
-    return ""
 
 
 def _drop(connection: sqlite3.Connection, run_id: str) -> None:

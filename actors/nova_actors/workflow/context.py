@@ -400,6 +400,10 @@ class Context:
 
     def _next(self, name: str) -> str:
         self._uses[name] += 1
+        return self.last(name)
+
+    def last(self, name: str) -> str:
+        """The key of the latest scope of this name."""
         return f"{self.key}:{name}" + (f"#{self._uses[name]}" if self._uses[name] > 1 else "")
 
 

@@ -165,7 +165,7 @@ class Workflow(Generic[S]):
         self.edges.append(Edge(self._name_of(source), self._name_of(target), when, otherwise, max_visits, label))
 
     def mermaid(self) -> str:
-        from nova_actors.workflow.mermaid import to_mermaid
+        from nova_actors.workflow.outline import to_mermaid
 
         return to_mermaid(self)
 

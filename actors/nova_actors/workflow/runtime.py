@@ -23,6 +23,7 @@ from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.remote import Remote, on_node, pickled
 from nova_actors.workflow.fingerprint import fingerprint
 from nova_actors.workflow.graph import Workflow
+from nova_actors.workflow.outline import outline
 from nova_actors.workflow.owner import NAME, Owner
 from nova_actors.workflow.replay import Replay
 from nova_actors.workflow.routes import Routes
@@ -118,6 +119,7 @@ class Runtime:
         settings |= {
             "workflow": flow.name,
             "code": fingerprint(flow),
+            "outline": outline(flow),
             "project": str(project),
         }
         settings |= {"labels": dict(labels)} if (labels := options.get("labels")) else {}

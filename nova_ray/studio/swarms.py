@@ -1,0 +1,59 @@
+"""A run's attempts side by side, and its debates."""
+
+from typing_extensions import TypedDict
+
+from nova_actors.agents.debate import Decision
+from nova_actors.errors import UsageError
+from nova_actors.history.timeline import calls_in
+from nova_actors.journal import journal
+from nova_actors.journal.progress import Progress, is_under
+from nova_actors.journal.store import Store
+from nova_actors.journal.values import Values
+from nova_ray.build.verdict import Verdict
+from nova_ray.report import attempts_of
+from nova_ray.studio.readable import Call, conversation, readable
+
+
+class Attempt(TypedDict):
+    id: str
+    swarm: str
+    task: str | None
+    number: int
+    agent: str
+    approach: str | None
+    outcome: str
+    tokens: int
+    won_because: str | None
+
+
+class Work(TypedDict):
+    diff: str
+    tests: Verdict | None
+    calls: list[Call]
+
+
+class Debate(TypedDict):
+    question: str
+    decision: Decision
+
+
+def attempts(progress: Progress) -> list[Attempt]:
+    more = (
+        {"swarm": each["id"].partition(" of ")[2], "won_because": progress.notes.get(f"won {each['id']}")} | each
+        for each in attempts_of(progress)
+    )
+    return [*more]  # type: ignore[list-item]
+
+
+def work(store: Store, run_id: str, progress: Progress, attempt: str) -> Work:
+    if not (found := next((each for each in attempts(progress) if each["id"] == attempt), None)):
+        raise UsageError(f"Run {run_id} has no {attempt!r}.")
+    values, scope = Values(store.blobs), f"{found['swarm']}:attempt-{found['number']}"
+    calls = calls_in(record for record in journal.read(store.folder(run_id)) if is_under(record.key, scope))
+    candidate = readable(progress.notes.get(f"candidate {attempt}", {}), values)
+    return Work(diff=candidate.get("diff", ""), tests=candidate.get("verdict"), calls=conversation(calls, values))
+
+
+def debates(store: Store, progress: Progress) -> list[Debate]:
+    held = (note for name, note in progress.notes.items() if name.startswith("debate of "))
+    return [readable(note, Values(store.blobs)) for note in held]

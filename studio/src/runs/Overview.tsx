@@ -1,0 +1,104 @@
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Shape } from "../api/client";
+import { count, percent, words } from "../format";
+import { RunGraph } from "../graph/RunGraph";
+import { Card, Facts, Table } from "../ui/layout";
+import { Gradually } from "../ui/states";
+import { Text, Value } from "../ui/text";
+import { Debates } from "./Debates";
+import { Log, type Event } from "./Events";
+import type { Shown } from "./Run";
+
+export function Overview({ run, reel, events, children }: Shown & { events: Event[]; children: ReactNode }) {
+  return (
+    <div className="beside-graph">
+      <div className="stack">
+        {children}
+        {run.diff && !run.gates.some((gate) => gate.details.includes("\n+++ ")) && <Change run={run} diff={run.diff} />}
+        {run.answer && (
+          <Card title="Answer">
+            <Text>{run.answer}</Text>
+          </Card>
+        )}
+        {"decision" in run && <Debates id={run.run_id} />}
+        {run.cases && <Cases cases={run.cases} score={run.score!} />}
+        {reel.state && (
+          <Card title="State">
+            <Value of={reel.state} />
+          </Card>
+        )}
+        <Card title="Latest events" aside={<Link href={`/runs/${run.run_id}/events`}>All events</Link>}>
+          <Log events={events.slice(-6)} />
+        </Card>
+      </div>
+      <RunGraph outline={reel.outline} at={reel} status={run.status} />
+    </div>
+  );
+}
+
+function Change({ run, diff }: { run: Shape<"Run">; diff: string }) {
+  return (
+    <Card title={run.branch ? "The verified change" : "The best change so far"}>
+      <Facts
+        of={{
+          Evidence: run.evidence && words(run.evidence),
+          Branch: run.branch && <code>{run.branch}</code>,
+          "To apply it": run.branch && <code>nova apply {run.run_id}</code>,
+        }}
+      />
+      {run.tests && <Tests of={run.tests} />}
+      <Text>{diff}</Text>
+      {run.chosen_because && <p className="muted">Chosen because {run.chosen_because}.</p>}
+    </Card>
+  );
+}
+
+export function Tests({ of }: { of: Shape<"Verdict"> }) {
+  const groups = {
+    good: { Fixed: of.fixed },
+    bad: { "Not fixed": of.unfixed, Broken: of.regressed, Problems: of.problems },
+    wary: { Flaky: of.flaky, "Still failing": of.still_failing },
+  };
+  return (
+    <ul className="tests">
+      <li>
+        <span className="status quiet">Passing: {count(of.passed ?? 0)}</span>
+      </li>
+      {Object.entries(groups).flatMap(([tone, lists]) =>
+        Object.entries(lists).map(
+          ([name, tests]) =>
+            !!tests?.length && (
+              <li key={name}>
+                <span className={`status ${tone}`}>
+                  {name}: {count(tests.length)}
+                </span>{" "}
+                <code>{tests.slice(0, 5).join(", ")}</code>
+              </li>
+            ),
+        ),
+      )}
+    </ul>
+  );
+}
+
+function Cases({ cases, score }: { cases: Shape<"Case">[]; score: number }) {
+  return (
+    <Card title={`Scored ${percent(score)}`}>
+      <Gradually items={cases.toSorted((a, b) => a.score - b.score)} step={50}>
+        {(shown) => (
+          <Table
+            label="Cases"
+            columns={["Case", "#Score", "#Baseline", "Why"]}
+            rows={shown.map((each) => [
+              each.id,
+              percent(each.score),
+              each.baseline == null ? "" : percent(each.baseline),
+              each.reason,
+            ])}
+          />
+        )}
+      </Gradually>
+    </Card>
+  );
+}
