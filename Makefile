@@ -28,9 +28,9 @@ bench: compiled $(STUDIO)
 compiled: .venv/ready
 	@$(BIN)/python -m compileall -q nova_ray actors sandbox memory cluster
 
-studio: nova_ray/studio/static
+studio: nova_ray/studio/static/index.html
 
-nova_ray/studio/static: studio/node_modules $(shell find studio/src studio/*.html docs/images docs/*.json -type f -not -name schema.d.ts)
+nova_ray/studio/static/index.html: studio/node_modules $(shell find studio/src studio/*.html docs/images docs/*.json -type f -not -name schema.d.ts)
 	npm run --silent --prefix studio build -- --logLevel warn
 
 studio/node_modules: studio/package-lock.json

@@ -34,14 +34,16 @@ MOVE = """async number => {
     const slider = document.querySelector("input[type=range]"), started = performance.now();
     Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value").set.call(slider, number);
     slider.dispatchEvent(new Event("input", {bubbles: true}));
-    while (document.querySelector(".scrubber code").textContent != `bump#${number}`) await new Promise(requestAnimationFrame);
+    const shown = document.querySelector(".scrubber code");
+    while (shown.textContent != `bump#${number}`) await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     return performance.now() - started;
 }"""
 SHOWN = "selector => document.querySelector(selector) && performance.now()"
-LONG_TASKS = """window.longest = 0;
-    new PerformanceObserver(tasks => longest = Math.max(longest, ...tasks.getEntries().map(task => task.duration)))
-        .observe({type: "longtask"})"""
+FRAMES = """window.longest = 0;
+    (function frame(last) {
+        requestAnimationFrame(now => { longest = Math.max(longest, now - last); frame(now) });
+    })(performance.now())"""
 
 
 def opening(visit, path, selector):
@@ -74,10 +76,11 @@ def wide_swarm(visit, served, server):
     run = served("POST", "/api/runs", order | {"attempts": ATTEMPTS, "budget": 10**9})
     path, name = f"runs/{run['run_id']}/swarm", f"{ATTEMPTS:,} attempts"
     visit.go(path, "Swarm")
-    visit.page.evaluate(LONG_TASKS)
+    visit.page.evaluate(FRAMES)
     assert served.outcome(run)["status"] == "verified"
     visit.reaches("Verified")
-    yield Row(f"{name}: the longest task while it runs, ms", visit.page.evaluate("longest"))
+    assert visit.page.locator(".dots i").count() == ATTEMPTS
+    yield Row(f"{name}: the longest frame while it runs, ms", visit.page.evaluate("longest"))
     yield at_most(f"{name}: the swarm opens, ms", opening(visit, path, ".attempt pre"), 1000)
     started = time.perf_counter()
     visit.page.get_by_label("Outcomes shown").select_option("gave up")

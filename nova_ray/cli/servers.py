@@ -111,7 +111,7 @@ def studio(
         from nova_ray.serve import deployment, links
         from nova_ray.studio import BUNDLE, NOT_BUNDLED
 
-        if not BUNDLE.is_dir():
+        if not (BUNDLE / "index.html").exists():
             raise UsageError(NOT_BUNDLED)
         places = _places(folders)
         for sign in links.running(home_folder()):

@@ -44,7 +44,7 @@ async def enter(request: Request, code: Annotated[str, Body(embed=True, max_leng
 @router.get("/welcome", include_in_schema=False)
 @router.get("/assets/{name}", include_in_schema=False)
 async def get_page(request: Request) -> Response:
-    if not BUNDLE.is_dir():
+    if not (BUNDLE / "index.html").exists():
         return PlainTextResponse(NOT_BUNDLED, 404)
     path = Path(request.scope["path"].lstrip("/") or "index")
     is_page = path.parts[0] != "assets"

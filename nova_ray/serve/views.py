@@ -47,8 +47,8 @@ def list_attempts(run_id: str, hub: TheHub) -> Response:
     return Json(swarms.attempts(hub.view.run(run_id)))
 
 
-@router.get("/runs/{run_id}/attempts/work", response_model=swarms.Work)
-def get_work(run_id: str, attempt: str, hub: TheHub) -> Response:
+@router.get("/runs/{run_id}/attempts/work", response_model=dict[str, swarms.Work])
+def get_work(run_id: str, attempt: Annotated[list[str], Query(max_length=100)], hub: TheHub) -> Response:
     return Json(swarms.work(hub.view.store, run_id, hub.view.run(run_id), attempt))
 
 

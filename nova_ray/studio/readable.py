@@ -10,7 +10,7 @@ from nova_actors.journal.records import TAG, Json
 from nova_actors.journal.values import Values
 
 MAX_CHARS, MAX_ITEMS, MAX_CALLS = 100_000, 200, 50
-BOOKKEEPING = ("routing", "count", "obstacle", "swarm", "tools", "send", "receive")
+BOOKKEEPING = ("routing", "count", "obstacle", "swarm", "tools", "send", "receive", "worker", "budget")
 EXACT_IN_JAVASCRIPT = 2**53
 
 

@@ -1,12 +1,15 @@
 """A run's attempts side by side, and its debates."""
 
+import re
+
 from typing_extensions import TypedDict
 
 from nova_actors.agents.debate import Decision
-from nova_actors.errors import UsageError
+from nova_actors.agents.swarm import attempt_name
 from nova_actors.history.timeline import calls_in
 from nova_actors.journal import journal
-from nova_actors.journal.progress import Progress, is_under
+from nova_actors.journal.progress import Progress
+from nova_actors.journal.records import Record
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import Values
 from nova_ray.build.verdict import Verdict
@@ -45,13 +48,21 @@ def attempts(progress: Progress) -> list[Attempt]:
     return [*more]  # type: ignore[list-item]
 
 
-def work(store: Store, run_id: str, progress: Progress, attempt: str) -> Work:
-    if not (found := next((each for each in attempts(progress) if each["id"] == attempt), None)):
-        raise UsageError(f"Run {run_id} has no {attempt!r}.")
-    values, scope = Values(store.blobs), f"{found['swarm']}:attempt-{found['number']}"
-    calls = calls_in(record for record in journal.read(store.folder(run_id)) if is_under(record.key, scope))
-    candidate = readable(progress.notes.get(f"candidate {attempt}", {}), values)
-    return Work(diff=candidate.get("diff", ""), tests=candidate.get("verdict"), calls=conversation(calls, values))
+def work(store: Store, run_id: str, progress: Progress, names: list[str]) -> dict[str, Work]:
+    """Of several attempts at once, since it takes a pass over the journal."""
+    values, records = Values(store.blobs), {name: list[Record]() for name in names}
+    for record in journal.read(store.folder(run_id)):
+        if (scope := re.match(r"(.*):attempt-(\d+):", record.key)) and (
+            name := attempt_name(int(scope[2]), scope[1])
+        ) in records:
+            records[name].append(record)
+
+    def of(name: str) -> Work:
+        candidate = readable(progress.notes.get(f"candidate {name}", {}), values)
+        calls = conversation(calls_in(records[name]), values)
+        return Work(diff=candidate.get("diff", ""), tests=candidate.get("verdict"), calls=calls)
+
+    return {name: of(name) for name in names}
 
 
 def debates(store: Store, progress: Progress) -> list[Debate]:

@@ -75,7 +75,7 @@ def desk(tmp_path):
         )
 
 
-@pytest.mark.skipif(not BUNDLE.is_dir(), reason="needs the studio's pages")
+@pytest.mark.skipif(not (BUNDLE / "index.html").exists(), reason="needs the studio's pages")
 def test_it_shows_the_studio_tells_of_runs_and_leaves_nothing_even_if_killed(desk, tmp_path):
     write(tmp_path / "shop", {"ask.json": json.dumps(FLOW)})
     with desk.opened("shop", "--port", port := free_port()) as window:

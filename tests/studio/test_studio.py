@@ -30,7 +30,7 @@ SUITE += "gates: {score: 0.5}"
 turns, fixes = threading.Semaphore(0), itertools.cycle([WRONG, FIX, FIX])
 
 needs_browser = pytest.mark.skipif(
-    not (CHROMIUM and BUNDLE.is_dir() and AXE.exists()), reason="needs Chromium and Node"
+    not (CHROMIUM and (BUNDLE / "index.html").exists() and AXE.exists()), reason="needs Chromium and Node"
 )
 
 

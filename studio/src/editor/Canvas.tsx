@@ -14,7 +14,7 @@ import {
 import { useMemo, useState } from "react";
 import { words } from "../format";
 import { arrange } from "../graph/layout";
-import { clipped, wiring } from "../graph/Wire";
+import { clipped, Refit, wiring } from "../graph/Wire";
 import { connect, edgesOf, freeName, KINDS, nodeOf, remove, setNode, type Fields, type Selection } from "./document";
 import type { Draft } from "./useDraft";
 
@@ -53,11 +53,12 @@ export function Canvas({ draft: { document, edit, flaws = [], history }, selecti
     ),
   }));
   const names = Object.keys(document.nodes);
+  const [wasDrawn] = useState(names.length > 0);
   // Nodes with no position are placed anew only when one of them comes or goes, so that they hold still under edits.
   const unplaced = names.filter((name) => !Array.isArray(nodeOf(document, name).position));
   const [placed] = useState(new Map<string, XYPosition>());
   useMemo(() => {
-    const { places } = arrange(names, links, SIZE, 56);
+    const { places } = arrange(names, links, SIZE, 44);
     if (unplaced.some((name) => !placed.has(name))) places.forEach((place, name) => placed.set(name, place));
   }, [unplaced.join(), history.epoch]);
 
@@ -138,7 +139,7 @@ export function Canvas({ draft: { document, edit, flaws = [], history }, selecti
         <ReactFlow
           {...{ nodes, edges, nodeTypes }}
           {...wiring}
-          fitView={useState(names.length > 0)[0]}
+          fitView={wasDrawn}
           multiSelectionKeyCode={null}
           selectionKeyCode={null}
           deleteKeyCode={["Backspace", "Delete"]}
@@ -161,6 +162,7 @@ export function Canvas({ draft: { document, edit, flaws = [], history }, selecti
           )}
         >
           <Background gap={20} />
+          {wasDrawn && <Refit />}
           <Controls showInteractive={false} />
         </ReactFlow>
       </div>

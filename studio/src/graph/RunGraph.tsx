@@ -4,9 +4,9 @@ import type { Shape } from "../api/client";
 import { count } from "../format";
 import { Empty, toneOf } from "../ui/states";
 import { arrange } from "./layout";
-import { clipped, wiring } from "./Wire";
+import { clipped, Refit, wiring } from "./Wire";
 
-const SIZE = { width: 132, height: 32 };
+const SIZE = { width: 120, height: 30 };
 const HUB = 6; // a step that this many edges lead to is left out until the run reaches it
 const handles = [
   { type: "target" as const, position: Position.Top, x: SIZE.width / 2, y: 0 },
@@ -56,7 +56,7 @@ export function RunGraph({ outline, at, status }: Props) {
         steps.map((step) => step.name),
         links,
         SIZE,
-        22,
+        18,
       ),
     };
   }, [outline, hidden]);
@@ -99,6 +99,7 @@ export function RunGraph({ outline, at, status }: Props) {
         preventScrolling={false}
         onlyRenderVisibleElements={steps.length > 150}
       >
+        <Refit />
         <Controls showInteractive={false} />
       </ReactFlow>
     </div>

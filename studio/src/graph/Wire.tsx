@@ -1,11 +1,21 @@
-import { BaseEdge, getBezierPath, MarkerType, type Edge, type EdgeProps, type XYPosition } from "@xyflow/react";
+import { useEffect } from "react";
+import {
+  useReactFlow,
+  useViewportStore,
+  BaseEdge,
+  getBezierPath,
+  MarkerType,
+  type Edge,
+  type EdgeProps,
+  type XYPosition,
+} from "@xyflow/react";
 
 type Routed = Edge<{ route?: XYPosition[]; reach: number }>;
 
 /** Follows its route if it has one. Otherwise an edge that leads back goes round the side, `reach` away. */
 function Wire(props: EdgeProps<Routed>) {
   const { sourceX: x0, sourceY: y0, targetX: x1, targetY: y1, data } = props;
-  const side = Math.max(x0, x1) + data!.reach;
+  const side = x1 < x0 ? x1 - data!.reach : x1 + data!.reach;
   const round = [
     [x0, y0],
     [x0, y0 + 22],
@@ -41,7 +51,14 @@ export const wiring = {
   defaultEdgeOptions: { markerEnd: { type: MarkerType.ArrowClosed, width: 14, height: 14 } },
   defaultMarkerColor: null,
   fitView: true,
-  fitViewOptions: { maxZoom: 1, padding: 0.08 },
+  fitViewOptions: { maxZoom: 1, padding: { x: "28px", y: "40px" } as const },
   minZoom: 0.1,
 };
 export const clipped = (label: string) => (label.length > 34 ? `${label.slice(0, 33)}…` : label);
+
+/** Keeps the whole graph in view as its frame changes size. */
+export function Refit() {
+  const [{ fitView }, width] = [useReactFlow(), useViewportStore((state) => state.width)];
+  useEffect(() => void fitView(wiring.fitViewOptions), [width]);
+  return null;
+}

@@ -1,7 +1,7 @@
 import dagre from "@dagrejs/dagre";
 import type { XYPosition } from "@xyflow/react";
 
-export interface Size {
+interface Size {
   width: number;
   height: number;
 }
@@ -23,22 +23,31 @@ export function arrange(names: string[], links: Link[], size: Size, gap: number)
     });
     return { places: new Map(names.map((name, at) => [name, place(at)])), routes: [] };
   }
-  const graph = new dagre.graphlib.Graph({ multigraph: true }).setGraph({ ranksep: gap, nodesep: gap, edgesep: 12 });
-  const ids = new Map(names.map((name, at) => [name, `n${at}`]));
-  ids.forEach((id) => graph.setNode(id, { ...size }));
-  const edges = links.map(({ source, target, label }, at) => {
-    const edge: Partial<Size> & { points?: XYPosition[]; labelpos: "c" } = {
-      labelpos: "c",
-      ...(label && { width: label.length * 6, height: 16 }),
+  const ends = links.map(({ source, target }) => [names.indexOf(source), names.indexOf(target)]);
+  const isDrawn = ([from, to]: number[]) => from !== to && from >= 0 && to >= 0;
+  const plain = new dagre.graphlib.Graph();
+  ends.filter(isDrawn).forEach(([from, to]) => plain.setEdge(`${from}`, `${to}`));
+  const loops: string[][] = dagre.graphlib.alg.findCycles(plain);
+
+  const graph = new dagre.graphlib.Graph({ multigraph: true }).setGraph({ ranksep: gap, nodesep: gap, edgesep: 10 });
+  names.forEach((_, at) => graph.setNode(`${at}`, { ...size }));
+  const routes = ends.map(([from, to], at) => {
+    const label = links[at].label && { width: links[at].label.length * 6, height: 16 };
+    // Within a loop, steps stand in the order that they were declared in, and neighbours in a line.
+    const leadsBack = to < from && loops.some((loop) => loop.includes(`${from}`) && loop.includes(`${to}`));
+    const edge = {
+      labelpos: "c" as const,
+      weight: to === from + 1 ? 8 : 1,
+      ...label,
+      points: undefined as XYPosition[] | undefined,
     };
-    if (source !== target && ids.has(source) && ids.has(target))
-      graph.setEdge(ids.get(source)!, ids.get(target)!, edge, `${at}`);
-    return edge;
+    if (isDrawn([from, to])) graph.setEdge(`${leadsBack ? to : from}`, `${leadsBack ? from : to}`, edge, `${at}`);
+    return () => (leadsBack ? edge.points?.toReversed() : edge.points);
   });
   dagre.layout(graph);
   const corner = ({ x, y }: XYPosition) => ({ x: x - size.width / 2, y: y - size.height / 2 });
   return {
-    places: new Map([...ids].map(([name, id]) => [name, corner(graph.node(id))])),
-    routes: edges.map((edge) => edge.points),
+    places: new Map(names.map((name, at) => [name, corner(graph.node(`${at}`))])),
+    routes: routes.map((route) => route()),
   };
 }

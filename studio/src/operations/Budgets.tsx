@@ -25,9 +25,9 @@ export function Budgets() {
           <div className="grid">
             <Cap title="Today" of={daily} />
             <Cap title="This month" of={monthly} />
-            <Card title="Each run">
+            <Card title="Cap on each run">
               <p className="figure">
-                {count(run.max_tokens!)} <small>tokens at most</small>
+                {count(run.max_tokens!)} <small>tokens</small>
               </p>
               <small>{run.max_cost ? `${dollars(run.max_cost)} at most` : "No cap in dollars"}</small>
             </Card>

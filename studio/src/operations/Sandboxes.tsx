@@ -9,7 +9,7 @@ export function Sandboxes() {
     <Loaded of={api.useQuery("get", "/api/sandboxes", inProject(useProject()), { refetchInterval: 3000 })}>
       {({ tiers, policies, approvals }) => (
         <>
-          <Card title="Usage" aside={<small>Since this server started</small>}>
+          <Card title="Usage" aside={<small>Since the start, or the last halt</small>}>
             {Object.keys(tiers).length ? (
               <Table
                 label="Usage"
@@ -40,7 +40,7 @@ export function Sandboxes() {
             <Table
               label="Approvals"
               columns={["Action", "Approval"]}
-              rows={Object.entries(approvals).map(([action, by]) => [words(action), words(by)])}
+              rows={Object.entries(approvals).map(([action, by]) => [<code>{action}</code>, words(by)])}
             />
           </Card>
         </>

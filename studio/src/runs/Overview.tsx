@@ -60,25 +60,24 @@ export function Tests({ of }: { of: Shape<"Verdict"> }) {
     bad: { "Not fixed": of.unfixed, Broken: of.regressed, Problems: of.problems },
     wary: { Flaky: of.flaky, "Still failing": of.still_failing },
   };
+  const lists = Object.entries(groups).flatMap(([tone, named]) =>
+    Object.entries(named).flatMap(([name, tests]) => (tests?.length ? [{ tone, name, tests }] : [])),
+  );
   return (
-    <ul className="tests">
-      <li>
-        <span className="status quiet">Passing: {count(of.passed ?? 0)}</span>
-      </li>
-      {Object.entries(groups).flatMap(([tone, lists]) =>
-        Object.entries(lists).map(
-          ([name, tests]) =>
-            !!tests?.length && (
-              <li key={name}>
-                <span className={`status ${tone}`}>
-                  {name}: {count(tests.length)}
-                </span>{" "}
-                <code>{tests.slice(0, 5).join(", ")}</code>
-              </li>
-            ),
-        ),
+    <div className="row">
+      <span className="status quiet">Passing: {count(of.passed ?? 0)}</span>
+      {lists.map(({ tone, name, tests }) => (
+        <span key={name} className={`status ${tone}`}>
+          {name}: {count(tests.length)}
+        </span>
+      ))}
+      {lists.length > 0 && (
+        <details className="options">
+          <summary>Which</summary>
+          <Value of={Object.fromEntries(lists.map(({ name, tests }) => [name, tests.join("\n")]))} />
+        </details>
       )}
-    </ul>
+    </div>
   );
 }
 

@@ -57,8 +57,8 @@ function Attempts({ id, attempts }: { id: string; attempts: Attempt[] }) {
       <Gradually items={shown} step={6}>
         {(some) => (
           <div className="attempts">
-            {some.map((attempt) => (
-              <Work key={attempt.id} {...{ id, attempt }} />
+            {[...Map.groupBy(some, (_, at) => Math.floor(at / 48))].map(([at, attempts]) => (
+              <Some key={at} {...{ id, attempts }} />
             ))}
           </div>
         )}
@@ -67,19 +67,25 @@ function Attempts({ id, attempts }: { id: string; attempts: Attempt[] }) {
   );
 }
 
-function Work({ id, attempt }: { id: string; attempt: Attempt }) {
-  // Keyed by how far it has come, and so not loaded again at each event of the other attempts.
-  const work = useQuery({
-    queryKey: ["work", id, attempt],
+function Some({ id, attempts }: { id: string; attempts: Attempt[] }) {
+  // Keyed by how far they have come, and so not loaded again at each event of the other attempts.
+  const { data, error } = useQuery({
+    queryKey: ["work", id, attempts],
     staleTime: Infinity,
     placeholderData: keepPreviousData,
     queryFn: async () => {
       const { data, error } = await http.GET("/api/runs/{run_id}/attempts/work", {
-        params: { path: { run_id: id }, query: { attempt: attempt.id } },
+        params: { path: { run_id: id }, query: { attempt: attempts.map((each) => each.id) } },
       });
       return data ?? Promise.reject(error);
     },
   });
+  return attempts.map((attempt) => (
+    <Work key={attempt.id} attempt={attempt} work={{ data: data?.[attempt.id], error }} />
+  ));
+}
+
+function Work({ attempt, work }: { attempt: Attempt; work: { data: Shape<"Work"> | undefined; error: unknown } }) {
   return (
     <article className={`attempt stack ${attempt.won_because ? "won" : ""}`}>
       <header className="row between">

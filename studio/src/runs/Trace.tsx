@@ -63,7 +63,7 @@ function Waterfall({ spans }: { spans: Shape<"Span">[] }) {
             </small>
           </span>
           <span className="lane">
-            <i className={`${span.error ? "error" : span.kind} ${span.critical ? "" : "slack"}`} />
+            <i data-kind={span.error ? "error" : span.kind} className={span.critical ? "" : "slack"} />
           </span>
           <small className="wide-only">{span.tokens > 0 && `${count(span.tokens)} tokens`}</small>
           <small>{duration(span.seconds)}</small>
