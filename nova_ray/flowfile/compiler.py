@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -155,7 +156,7 @@ class Compiler:
         needed = [field for field in self._fields if any(field in re.findall(r"\w+", text) for text in used)]
         each = _items(check(node.each, self._fields), tuple(needed)) if node.each else None
         if isinstance(node, schema.WorkflowNode):
-            inner = self._include((self._path.parent / node.file).resolve())
+            inner = self._include(Path(os.path.realpath(self._path.parent / node.file)))
             self._check_fields(node.output)
             for expression in node.output.values():
                 check(expression, inner.state.model_fields)

@@ -28,7 +28,7 @@ def read_document(path: Path) -> Any:
         return parse_document(path.read_bytes(), is_json=path.suffix.lower() == ".json")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (YAMLError, ValueError, RecursionError) as error:
+    except (YAMLError, ValueError, KeyError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else " ".join(str(error).split())
         raise UsageError(f"Cannot read {path}: {cause}. It must be YAML or JSON, saved as UTF-8.") from None

@@ -155,7 +155,7 @@ async def send_events(socket: WebSocket, run_id: str, hub: TheHub, cursor: Curso
                 yield [text for _, text in batch]
 
     try:
-        await asyncio.to_thread(hub.view.run, run_id)
+        await asyncio.to_thread(hub.view.own, run_id)
     except NovaError:
         return await socket.close(1008)
     await relay(socket, texts())

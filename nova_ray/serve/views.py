@@ -29,7 +29,7 @@ def get_reel(run_id: str, hub: TheHub) -> Response:
 @router.get("/runs/{run_id}/reel/{number}", response_model=reel.Frame)
 def get_frame(run_id: str, number: Number, hub: TheHub) -> Response:
     """A step for reading: long values are cut."""
-    return Json(reel.frame(hub.view.store, hub.view.own(run_id), number))
+    return Json(reel.frame(hub.view, hub.view.own(run_id), number))
 
 
 @router.get("/runs/{run_id}/reel/{number}/file", response_model=str)

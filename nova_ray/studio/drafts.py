@@ -1,6 +1,7 @@
 """Workflow files as the editor has them: read, checked and saved, valid or not."""
 
 import hashlib
+import json
 import os
 import threading
 from pathlib import Path
@@ -46,8 +47,7 @@ def revision(path: Path) -> str:
 def read(path: Path) -> Draft:
     if not (found := revision(path)):
         raise Refused(f"There is no file {path.name}.", 404)
-    if not is_workflow(document := read_document(path)):
-        raise Refused(f"{path.name} is not a workflow: it needs a `name` and `nodes`.", 400)
+    _check(path, document := read_document(path))
     return Draft(document=document, revision=found)
 
 
@@ -63,15 +63,26 @@ def flaws(view: View, path: Path, document: dict[str, Any]) -> list[Flaw]:
 
 def save(path: Path, draft: Draft) -> Draft:
     """Only over the revision that it was made from."""
-    if not is_workflow(draft["document"]):
-        raise Refused("A workflow needs a `name` and `nodes`.", 400)
+    _check(path, draft["document"])
     with _saving:
-        if (found := revision(path) and read(path)["revision"]) != draft["revision"]:
-            raise Refused(f"{path.name} {'has changed on disk' if draft['revision'] else 'exists already'}.", 409)
+        found = revision(path) and read(path)["revision"]
         before, mode = (path.read_bytes(), path.stat().st_mode) if found else (b"", 0o644)
         if len(content := rewritten(before, draft["document"], is_json=path.suffix.lower() == ".json")) > MAX_BYTES:
             raise Refused("The file would be larger than 1 MiB. Move a part into another workflow.", 413)
+        if (now := revision(path)) != found or now not in (draft["revision"], ""):
+            raise Refused(f"{path.name} {'has changed on disk' if draft['revision'] else 'exists already'}.", 409)
         if content != before:
             write_whole(path, content)
             path.chmod(mode)
         return read(path)
+
+
+def _check(path: Path, document: object) -> None:
+    if not is_workflow(document):
+        raise Refused(f"{path.name} is not a workflow: it needs a `name` and `nodes`.", 400)
+    try:
+        json.dumps(document, allow_nan=False)
+    except (TypeError, ValueError):
+        raise Refused(
+            f"{path.name} holds a value that JSON cannot, such as .inf or a set. Edit it by hand.", 400
+        ) from None

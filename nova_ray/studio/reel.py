@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 
 from typing_extensions import TypedDict
 
@@ -16,6 +17,7 @@ from nova_actors.journal.values import Values
 from nova_actors.workflow.outline import Outline
 from nova_ray.report import WORKFLOW
 from nova_ray.service.launch import is_editable
+from nova_ray.service.view import View
 from nova_ray.studio.readable import Call, as_text, conversation, readable
 
 MAX_FILES = 500
@@ -40,6 +42,8 @@ class Frame(Position):
     """That of a parent, for a step before the fork."""
     step: str
     number: int
+    rewound: bool
+    """Whether a rewind has left it behind."""
     state: dict[str, Json]
     editable: list[str]
     """The fields that a fork may change, and that are shown whole."""
@@ -67,13 +71,17 @@ def reel(store: Store, run_id: str, progress: Progress) -> Reel:
     )
 
 
-def frame(store: Store, run_id: str, number: int) -> Frame:
-    moment, values = locate(store, run_id := _holder(store, run_id, number), number), Values(store.blobs)
+def frame(view: View, run_id: str, number: int) -> Frame:
+    store, lineage = view.store, _lineage(view.store, run_id)
+    moment, values = locate(store, holder := _holder(store, run_id, number), number), Values(store.blobs)
+    # A rewind of the parent counts only if it came before the fork.
+    until = min((first for _, first in lineage if first > number), default=math.inf)
     found, workflow = describe(moment), moment.progress.settings["workflow"]
     state = readable(found["state"], values)
     return Frame(
         **_position(moment.progress),
-        run_id=run_id,
+        run_id=holder,
+        rewound=any(to <= number < at <= until for to, at in view.cached(_rewinds, holder)),
         step=moment.step,
         number=moment.number,
         state=state,
@@ -112,6 +120,17 @@ def _files(progress: Progress) -> dict[str, Json]:
     files = {path: {"$": "blob", "of": entry["blob"]} for path, entry in progress.files.items() if "blob" in entry}
     changes = progress.state["changes"] if progress.settings["workflow"] == WORKFLOW else {}
     return files | changes
+
+
+def _rewinds(store: Store, run_id: str) -> list[tuple[int, int]]:
+    """The step that each went back to, and the number that it went on with."""
+    found = []
+    for count in journal.places_of(store.folder(run_id), "restore"):
+        progress, later = store.open(run_id, lambda progress, count=count: progress.count <= count)  # type: ignore[misc]
+        for record in itertools.islice(later, count + 1 - progress.count):
+            progress.read(record)
+        found.append((json.loads(record.data)["number"], progress.steps))
+    return found
 
 
 def _holder(store: Store, run_id: str, number: int) -> str:

@@ -31,6 +31,13 @@ def read(folder: Path, start: int = 0) -> Iterator[Record]:
     return read_on(segments(folder), start)
 
 
+def places_of(folder: Path, kind: str) -> list[int]:
+    """The numbers of the records of one kind, found without decoding the others."""
+    return [
+        first + row for first, segment in segments(folder) for row, its in enumerate(segment.kinds()) if its == kind
+    ]
+
+
 def page(folder: Path, start: int) -> list[Record]:
     return list(itertools.islice(read(folder, start), PAGE_RECORDS))
 

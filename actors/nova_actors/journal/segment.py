@@ -141,6 +141,9 @@ class Segment:
             return self._start
         return self._records[row - 1].chain if self._batch is None else bytes(self._batch[4][row - 1].as_py())
 
+    def kinds(self) -> list[str]:
+        return [record.kind for record in self._records] if self._batch is None else list(self._batch[1].to_pylist())
+
     def records(self, start: int) -> Iterator[Record]:
         if self._batch is None:
             yield from self._records[start:]

@@ -3,13 +3,13 @@ import { key } from "./client";
 const RECONNECT_MS = 1500;
 
 /** Listens until the returned function is called. `path` is asked for again at each reconnection. */
-export function listen<T>(path: () => string, hear: (message: T) => void): () => void {
+export function listen<T>(path: () => string, hear: (message: T) => void, rest = RECONNECT_MS): () => void {
   let socket: WebSocket;
   let timer: number;
   function connect() {
     socket = new WebSocket(location.origin.replace(/^http/, "ws") + path(), ["nova", `bearer.${key()}`]);
     socket.onmessage = ({ data }) => hear(JSON.parse(data));
-    socket.onclose = () => (timer = setTimeout(connect, RECONNECT_MS));
+    socket.onclose = () => (timer = setTimeout(connect, rest));
   }
   connect();
   return () => {

@@ -18,6 +18,7 @@ addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault
 /** A file being edited: its history, its flaws, and how it stands to `disk`, which is the file as it is now. */
 export function useDraft(file: string, disk: Shape<"Draft">) {
   const place = inProject(useProject(), { file });
+  const { queryKey } = api.queryOptions("get", "/api/drafts", place);
   const id = JSON.stringify(place);
   const [base, setBase] = useState(unsaved.get(id)?.base ?? disk);
   const [history, setHistory] = useState<History>(
@@ -71,7 +72,6 @@ export function useDraft(file: string, disk: Shape<"Draft">) {
   const saving = api.useMutation("put", "/api/drafts", {
     meta: { quiet: true },
     async onSuccess(saved, { body }) {
-      const { queryKey } = api.queryOptions("get", "/api/drafts", place);
       await queries.cancelQueries({ queryKey });
       queries.setQueryData(queryKey, saved);
       setBase({ document: body.document, revision: saved.revision });
@@ -79,12 +79,11 @@ export function useDraft(file: string, disk: Shape<"Draft">) {
   });
   const save = async (over = base) =>
     isDirty && saving.mutateAsync({ ...place, body: { document, revision: over.revision } });
-  const [seen, setSeen] = useState(base.revision);
-  if (disk.revision !== seen && !saving.isPending) {
-    setSeen(disk.revision);
-    if (disk.revision !== base.revision && !isDirty) takeDisk();
-  }
-  const conflict = isDirty && !saving.isPending && seen !== base.revision && saving.data?.revision !== seen;
+  // Just after a save, `disk` may still be the revision that it replaced.
+  const onDisk = queries.getQueryData<Shape<"Draft">>(queryKey)?.revision;
+  const hasMoved = disk.revision !== base.revision && disk.revision === onDisk && !saving.isPending;
+  if (hasMoved && !isDirty) takeDisk();
+  const conflict = hasMoved && isDirty;
 
   const [settled, settle] = useState(document);
   useEffect(() => {

@@ -52,8 +52,9 @@ export function useLive(id: string, known: number, status: string) {
         seen.events.push(event);
         show();
       },
+      status === "running" ? 1000 : 5000, // one that has stopped may be resumed from elsewhere
     );
-  }, [id, size, status === "running"]);
+  }, [id, size, status === "running" || known]);
 
   function earlier() {
     Object.assign(seen, { cursor: Math.max(seen.cursor - 2 * size, 0), events: [] });

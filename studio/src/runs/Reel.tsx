@@ -6,7 +6,7 @@ import { count } from "../format";
 import { RunGraph } from "../graph/RunGraph";
 import { Ask, Field, type Entries } from "../ui/forms";
 import { Card } from "../ui/layout";
-import { Empty, Loaded } from "../ui/states";
+import { Empty, Loaded, Status } from "../ui/states";
 import { Calls, Text, Value } from "../ui/text";
 import type { Shown } from "./Run";
 
@@ -32,11 +32,16 @@ export function Reel({ run, reel, start }: Shown & { start: number }) {
           <h2 aria-live="polite">
             {frame.data && (
               <>
-                Step {count(frame.data.number)} <small>of {count(reel.last)}</small> <code>{frame.data.step}</code>
+                Step {count(frame.data.number)} <small>of {count(reel.last)}</small> <code>{frame.data.step}</code>{" "}
+                {frame.data.rewound && <Status of="rewound" />}
               </>
             )}
           </h2>
-          {frame.data && <Branching run={run} frame={frame.data} />}
+          {frame.data && (
+            <div onFocus={() => hold(frame.data.number)} onPointerDown={() => hold(frame.data.number)}>
+              <Branching run={run} frame={frame.data} />
+            </div>
+          )}
         </div>
         <div className="track">
           <button aria-label="Step back" onClick={() => move(wanted - 1)}>
