@@ -98,8 +98,8 @@ LOOKS = st.builds(
 )
 
 
-def block(kind, item, **more):
-    return st.builds(kind, title=TEXT, items=st.lists(item, max_size=tree.MAX_ITEMS), **more)
+def block(model, item, **more):
+    return st.builds(model, title=TEXT, items=st.lists(item, max_size=tree.MAX_ITEMS), **more)
 
 
 BLOCKS = st.one_of(
