@@ -1,0 +1,14 @@
+export { Cards } from "./Cards";
+export { Chart } from "./Chart";
+export { Form } from "./Form";
+export { Goals } from "./Goals";
+export { Hero } from "./Hero";
+export { List } from "./List";
+export { Questions } from "./Questions";
+export { Cell, Row, Screen } from "./Screen";
+export { Stats } from "./Stats";
+export { Steps } from "./Steps";
+export { Table } from "./Table";
+export { Tabs, type Tab } from "./Tabs";
+export { Toggles } from "./Toggles";
+export type * from "./types";
