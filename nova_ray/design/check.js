@@ -71,7 +71,8 @@
   function links() {
     const inside = [...document.querySelectorAll("a[href]")].filter((link) => link.origin === location.origin);
     const here = (link) => link.pathname === location.pathname && link.search === location.search;
-    const target = (link) => document.getElementById(decodeURIComponent(link.hash.slice(1)));
+    const target = (link) =>
+      [...document.querySelectorAll("[id]")].some(({ id }) => link.hash === new URL(`#${id}`, link.href).hash);
     return inside.flatMap((link) => {
       const routed = /^#[/!]/.test(link.hash);
       if (!routed && here(link) && (["", "#top"].includes(link.hash) || target(link))) return [];
@@ -221,6 +222,7 @@
 
   function endWalk() {
     const { plain, end, seen, marked, problems } = walk;
+    if (end.isConnected) document.activeElement.blur(); // or a skip link would stay over the page
     end.remove();
     const group = (each) => (each.type === "radio" && each.name) || each.closest(GROUP) || each;
     const reached = new Set([...seen].map(group));

@@ -10,15 +10,17 @@ from tests.browser import AXE, CHROMIUM
 
 needs_browser = pytest.mark.skipif(not (CHROMIUM and AXE.exists()), reason="needs Chromium and `make studio`")
 
-HEAD = """<!doctype html><html lang="en"><title>Site</title><meta name="viewport" content="width=device-width">
+HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Site</title>
+<meta name="viewport" content="width=device-width">
 <style>button, nav a, summary, label { display: inline-block; min-width: 44px; min-height: 44px }</style>"""
 
 CLEAN = """
-<nav><a href="#/">Home</a> <a href="#/form">Form</a></nav><main></main>
-<template id="home"><h1>Home</h1><p>Read <a href="notes.txt">the notes</a>, or <a href="#more">more</a>.</p>
+<style>#skip { position: absolute; padding: 16px } #skip:not(:focus) { top: -99px }</style>
+<a id="skip" href="#top">Skip</a><nav><a href="#/">Home</a> <a href="#/form">Form</a></nav><main></main>
+<template id="home"><h1>Home</h1><p>Read <a href="notes.txt">the notes</a>, or <a href="#möre">more</a>.</p>
   <button aria-haspopup="dialog" onclick="box.showModal()">Open</button>
   <dialog id="box" aria-label="Box"><form method="dialog"><button>Close</button></form></dialog>
-  <details id="more"><summary>More</summary><button>Folded</button></details></template>
+  <details id="möre"><summary>More</summary><button>Folded</button></details></template>
 <template id="form"><h1>Form</h1><form onsubmit="said.textContent = 'Saved'; return false">
   <label>Email <input type="email" required></label> <label>Day <input type="date" required></label>
   <label><input type="radio" name="size">Small</label> <label><input type="radio" name="size">Large</label>
@@ -53,7 +55,7 @@ TRAP = """<button id="trap" onkeydown="return false">Trap</button>"""
 
 def site(folder, **pages):
     for name, body in pages.items():
-        (folder / f"{name}.html").write_text(HEAD + body)
+        (folder / f"{name}.html").write_text(HEAD + body, encoding="utf-8")
     (folder / "notes.txt").write_text("Notes")
     return folder
 
