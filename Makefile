@@ -30,8 +30,8 @@ compiled: .venv/ready
 
 studio: nova_ray/studio/static/index.html
 
-nova_ray/studio/static/index.html: studio/node_modules $(shell find studio/src studio/*.html docs/images docs/*.json -type f -not -name schema.d.ts)
-	npm run --silent --prefix studio build -- --logLevel warn
+nova_ray/studio/static/index.html: studio/node_modules $(shell find studio/src studio/*.html nova_ray/design/kits/web/src docs/images docs/*.json -type f -not -name schema.d.ts)
+	npm run --silent --prefix studio build
 
 studio/node_modules: studio/package-lock.json
 	npm ci --silent --include=dev --prefix studio

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from nova_actors.journal.store import Store
-from nova_ray.build.git import Project, git
+from nova_ray.build.git import Project, start_repository
 
 REQUEST = "Implement median(scores). The scores may come in any order."
 HERE = Path(__file__).parent
@@ -19,8 +19,5 @@ def create_project() -> Project:
     (store.home / "demos").mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="scores-", dir=store.home / "demos")).resolve()
     shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    identity = "-c", "user.name=nova-ray", "-c", "user.email=nova-ray@localhost", "-c", "commit.gpgsign=false"
-    git(folder, "init", "--quiet")
-    git(folder, "add", "--all", "--force")
-    git(folder, *identity, "commit", "--quiet", "--message", "Add score statistics, with the median still to do")
+    start_repository(folder, "Add score statistics, with the median still to do")
     return Project(folder)

@@ -15,6 +15,7 @@ DEBATE = "nova.debate.1"
 CHAT = "nova.chat.1"
 EVAL, TUNING = "nova.eval.1", "nova.tune.1"
 CONSOLIDATION = "nova.consolidate.1"
+DESIGN = "nova.design.1"
 LISTED = ("run_id", "workflow", "status", "evidence", "branch", "tokens", "started", "seconds", "request", "labels")
 
 Report = dict[str, Json]
@@ -67,7 +68,7 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> Repor
     }
     if document["workflow"] in (EVAL, TUNING):
         return document | _examined(run_id, progress, store or Store())
-    particular = {WORKFLOW: _build, DEBATE: _debate, CHAT: _chat}.get(str(document["workflow"]))
+    particular = {WORKFLOW: _build, DEBATE: _debate, CHAT: _chat, DESIGN: _design}.get(str(document["workflow"]))
     if not particular:
         return document | {"state": progress.state}
     return document | dict(Values((store or Store()).blobs).decode(particular(progress)))  # long texts are kept apart
@@ -100,6 +101,16 @@ def _chat(progress: Progress) -> dict[str, Json]:
         "request": progress.state["turns"][-1]["text"],
         **{name: progress.state[name] for name in ("to", "answer", "cut")},
     }
+
+
+def _design(progress: Progress) -> dict[str, Json]:
+    state = progress.state
+    pages = [{"id": p["id"], "title": p["title"], "layout": p["variants"][p["picked"]]["name"]} for p in state["pages"]]
+    document: Report = {name: state[name] for name in ("request", "out", "name", "remark")} | {"pages": pages}
+    document |= state["outcome"] or {"built": False, "check": None, "not_done": ""}
+    if problems := (document["check"] or {}).get("problems"):
+        return document | {"status": "below_gate", "reason": f"The check found {len(problems)} problems."}
+    return document
 
 
 def _debate(progress: Progress) -> dict[str, Json]:

@@ -63,3 +63,10 @@ class Project:
     @property
     def folder(self) -> Path:
         return self.root / self.prefix
+
+
+def start_repository(folder: Path, message: str) -> None:
+    identity = "-c", "user.name=nova-ray", "-c", "user.email=nova-ray@localhost", "-c", "commit.gpgsign=false"
+    git(folder, "init", "--quiet")
+    git(folder, "add", "--all", "--force")
+    git(folder, *identity, "commit", "--quiet", "--allow-empty", "--message", message)

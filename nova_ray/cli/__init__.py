@@ -8,6 +8,7 @@ import typer
 from nova_ray.cli import (
     build,
     cluster,
+    design,
     desktop,
     evals,
     flows,
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS = (
-    *(build.build, build.revise, build.demo, build.apply, team.agents, team.debate),
+    *(build.build, build.revise, build.demo, build.apply, design.design, team.agents, team.debate),
     *(flows.run, flows.graph, flows.schema),
     *(runs.runs, runs.show, flows.resume, flows.approve, flows.reject, flows.cancel),
     *(flows.replay, flows.rewind, flows.fork, runs.compare, runs.export, runs.prune, runs.archive, runs.restore),

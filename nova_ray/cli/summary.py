@@ -33,6 +33,8 @@ def print_report(report: dict[str, Any]) -> None:
         _print_change(report)
     elif "suite" in report:
         _print_eval(report)
+    elif "out" in report:
+        _print_design(report)
     elif "decision" in report:
         _print_debate(report["decision"] or {})
     else:
@@ -139,3 +141,20 @@ def _print_list(title: str, items: list[str]) -> None:
     if items:
         more = [f"and {len(items) - 10} more"] if len(items) > 10 else []
         say("\n  ".join([f"{title}:", *(one_line(item, 200) for item in items[:10]), *more]))
+
+
+def _print_design(report: dict[str, Any]) -> None:
+    _print_list(report["name"], [f"{page['title']} ({page['layout']})" for page in report["pages"]])
+    if report["check"]:
+        print_findings(report["check"])
+    if report["not_done"]:
+        say(report["not_done"], "yellow")
+    if report["built"]:
+        say(f"The app is in {report['out']}, and the other formats in its design folder. To run it there: npm run dev")
+
+
+def print_findings(findings: dict[str, Any]) -> None:
+    _print_list(
+        "Problems", [f"{p['page']} at {p['width']} px, {p['rule']}: {p['message']}" for p in findings["problems"]]
+    )
+    say(f"Checked {len(findings['pages'])} pages in a browser: {len(findings['problems']) or 'no'} problems.")

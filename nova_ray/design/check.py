@@ -24,7 +24,7 @@ BROWSERS = (
 )
 
 
-class Problem(BaseModel):
+class Finding(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     page: str
@@ -36,7 +36,7 @@ class Problem(BaseModel):
 
 class Findings(BaseModel):
     pages: list[str]
-    problems: list[Problem]
+    problems: list[Finding]
 
 
 def find_browser() -> str | None:
@@ -121,7 +121,7 @@ class _Visit:
     def __init__(self, browser: Browser, origin: str, axe: Path) -> None:
         self.origin, self.axe = origin, axe.read_text(encoding="utf-8")
         self.path, self.width = "/", DESKTOP
-        self.problems: dict[tuple[str, str, str], Problem] = {}
+        self.problems: dict[tuple[str, str, str], Finding] = {}
         self.pending: set[Request] = set()
         context = browser.new_context(viewport={"width": DESKTOP, "height": 800}, service_workers="block")
         context.add_init_script(path=Path(__file__).with_suffix(".js"))
@@ -233,7 +233,7 @@ class _Visit:
             self.note(found["rule"], found["message"])
 
     def note(self, rule: str, message: str, page: str | None = None) -> None:
-        problem = Problem(page=page or self.path, width=self.width, rule=rule, message=message.replace(self.origin, ""))
+        problem = Finding(page=page or self.path, width=self.width, rule=rule, message=message.replace(self.origin, ""))
         self.problems.setdefault((problem.page, rule, problem.message), problem)
 
     def on_console(self, message: ConsoleMessage) -> None:

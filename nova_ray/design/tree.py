@@ -4,7 +4,7 @@ import textwrap
 import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from nova_ray.design.tokens import Look
 
@@ -121,6 +121,7 @@ class Form(Part):
 
 
 Block = Annotated[Hero | Stats | Chart | Goals | Items | Table | Form, Field(discriminator="kind")]
+BLOCK: TypeAdapter[Block] = TypeAdapter(Block)
 
 
 class Slot(Part):

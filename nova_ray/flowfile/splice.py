@@ -155,8 +155,8 @@ def written(value: Any, *, inline: bool = False) -> str:
     yaml.width = 10**7
     yaml.Representer = Explicit
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(_styled([value] if inline else value, inline), text := io.StringIO())
-    return text.getvalue().strip()[1:-1] if inline else textwrap.dedent(text.getvalue()).removesuffix("\n")
+    yaml.dump(_styled({"k": value} if inline else value, inline), text := io.StringIO())
+    return text.getvalue()[len("{k: ") : -len("}\n")] if inline else textwrap.dedent(text.getvalue()).removesuffix("\n")
 
 
 def _styled(value: Any, inline: bool) -> Any:
@@ -164,6 +164,8 @@ def _styled(value: Any, inline: bool) -> Any:
         lines = value.removesuffix("\n").split("\n")
         is_tidy = lines[0][:1].strip() and lines[-1] and all(s.isprintable() and s == s.rstrip() for s in lines)
         return LiteralScalarString(value) if is_tidy and not inline else DoubleQuotedScalarString(value)
+    if isinstance(value, str) and value.startswith((":", "?")):  # which ruamel leaves bare, and cannot read
+        return DoubleQuotedScalarString(value)
     if isinstance(value, dict):
         made: Any = CommentedMap({_styled(key, True): _styled(item, inline) for key, item in value.items()})
     elif isinstance(value, list):

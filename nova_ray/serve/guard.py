@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 CARD = "/.well-known/agent-card.json"
-OPEN = re.compile(rf"/healthz|{re.escape(CARD)}|/|/welcome|/assets/[\w.-]+|/api/sessions")
+OPEN = re.compile(rf"/healthz|{re.escape(CARD)}|/|/welcome|/prototype|/assets/[\w.-]+|/api/sessions")
 TOKEN_PROTOCOL = "bearer."  # a browser can set no header on a WebSocket but this one
 PER_SECOND, BURST = 500, 2000
 MAX_BODY_BYTES = 4 * 1024**2

@@ -1,19 +1,22 @@
 """The studio's own files, and the way in for a browser."""
 
+import base64
+import hashlib
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request, Response
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
+from nova_ray.design.formats import prototype, web
 from nova_ray.service.view import Refused
 from nova_ray.studio import BUNDLE, NOT_BUNDLED
 
 POLICY = {
     "default-src": "'none'",
-    **dict.fromkeys(("script-src", "style-src", "img-src", "font-src", "connect-src"), "'self'"),
+    **dict.fromkeys(("script-src", "style-src", "img-src", "font-src", "connect-src", "frame-src"), "'self'"),
     **dict.fromkeys(("base-uri", "form-action", "frame-ancestors", "trusted-types"), "'none'"),
     "require-trusted-types-for": "'script'",
 }
@@ -51,3 +54,16 @@ async def get_page(request: Request) -> Response:
     response = await _files.get_response(f"{path}{'.html' * is_page}", request.scope)
     response.headers.update(HEADERS | {"Cache-Control": "no-cache" if is_page else "max-age=31536000, immutable"})
     return response
+
+
+@router.get("/prototype", include_in_schema=False)
+def get_prototype() -> Response:
+    """An empty stage, in an origin of its own. The studio hands it a design."""
+    mark = base64.b64encode(hashlib.sha256((script := prototype.script()).encode()).digest()).decode()
+    policy = (
+        f"sandbox allow-scripts allow-forms; default-src 'none'; script-src 'sha256-{mark}'; frame-ancestors 'self'"
+    )
+    policy += "; style-src 'unsafe-inline'; font-src data:; img-src data:; form-action 'none'"
+    return HTMLResponse(
+        web.document("Prototype", f"<script>{script}</script>"), headers={"Content-Security-Policy": policy}
+    )

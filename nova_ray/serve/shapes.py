@@ -12,6 +12,7 @@ from nova_actors.agents.definition import Agent
 from nova_memory.entries import Rule
 from nova_ray.build.verdict import Verdict
 from nova_ray.cascade.lessons import Record
+from nova_ray.design.check import Findings
 from nova_ray.serve.guard import Json
 from nova_ray.service.hub import Hub
 from nova_ray.service.orders import Spending
@@ -115,6 +116,10 @@ class Run(Listed):
     answer: str | None = None
     score: float | None = None
     cases: list[Case] | None = None
+    out: str | None = None
+    remark: str | None = None
+    check: Findings | None = None
+    not_done: str | None = None
 
 
 class Step(Open):

@@ -8,6 +8,10 @@ from fastapi import APIRouter, Path, Query, Response
 
 from nova_actors.errors import NovaError
 from nova_actors.journal.store import Store
+from nova_actors.journal.values import Values
+from nova_ray.design.formats import prototype
+from nova_ray.design.workflow import Job
+from nova_ray.report import DESIGN
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import TheHub
 from nova_ray.service.view import View
@@ -55,6 +59,14 @@ def get_work(run_id: str, attempt: Annotated[list[str], Query(max_length=100)], 
 @router.get("/runs/{run_id}/debates", response_model=list[swarms.Debate])
 def list_debates(run_id: str, hub: TheHub) -> Response:
     return Json(swarms.debates(hub.view.store, hub.view.run(run_id)))
+
+
+@router.get("/runs/{run_id}/design")
+def get_design(run_id: str, hub: TheHub) -> prototype.Staged | None:
+    """Nothing, until a design has pages."""
+    if (progress := hub.view.run(run_id)).settings["workflow"] != DESIGN or not progress.state["pages"]:
+        return None
+    return prototype.staged(Job.model_validate(Values(hub.view.store.blobs).decode(progress.state)).design)
 
 
 @router.get("/runs/{run_id}/heat", response_model=list[activity.Heat])

@@ -23,7 +23,7 @@ from nova_ray import memories
 from nova_ray.report import CHAT, Report, report
 from nova_ray.service import feed
 from nova_ray.service.launch import Flags, Launch, is_program
-from nova_ray.service.orders import Errand, EvalOrder, Order, RevisionOrder, WorkflowOrder
+from nova_ray.service.orders import DesignOrder, Errand, EvalOrder, Order, RevisionOrder, WorkflowOrder
 from nova_ray.service.view import Refused, View
 from nova_ray.settings import Settings, load_settings
 
@@ -185,6 +185,8 @@ class Hub:
             self.view.run(order.run)
             return order
         project = self.view.project(order.project)
+        if isinstance(order, DesignOrder):
+            order = order.model_copy(update={"out": str(self.view.place(order.out, project))})
         if isinstance(order, WorkflowOrder | EvalOrder):
             file = self.view.path(order.file, project)
             if not order.is_program:

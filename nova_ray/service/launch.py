@@ -19,7 +19,7 @@ from nova_actors.journal.values import Values
 from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.workflow.graph import Workflow
 from nova_ray.flowfile.loader import load_workflow
-from nova_ray.report import CHAT, CONSOLIDATION, DEBATE, EVAL, TUNING, WORKFLOW
+from nova_ray.report import CHAT, CONSOLIDATION, DEBATE, DESIGN, EVAL, TUNING, WORKFLOW
 from nova_ray.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 OURS = {
     WORKFLOW: "nova_ray.cascade.workflow",
     DEBATE: "nova_ray.debates",
+    DESIGN: "nova_ray.design.workflow",
     CHAT: "nova_ray.chat",
     CONSOLIDATION: "nova_ray.consolidation",
 }

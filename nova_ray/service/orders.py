@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from nova_actors.errors import UsageError
 from nova_actors.journal.store import Store
 from nova_actors.workflow.types import adapter, explain
-from nova_ray.report import CHAT, DEBATE
+from nova_ray.report import CHAT, DEBATE, DESIGN
 from nova_ray.service.launch import Flags, Launch, ours, resumption
 from nova_ray.settings import load_settings
 
 DEBATERS, JUDGE = ["EARTH", "JUPITER", "SATURN"], "MERCURY"
+MAX_DESIGN_CHARS = 4000
 
 
 class Spending(BaseModel):
@@ -101,6 +102,28 @@ class DebateOrder(InProject):
         )
 
 
+class DesignOrder(InProject):
+    kind: Literal["design"] = "design"
+    request: str
+    out: str = Field(description="A new or empty folder, from the project's.")
+    yes: bool = Field(default=False, description="Takes the best-scoring layouts without asking.")
+    install: bool = Field(default=True, description="Whether to fetch the app's packages, build it and check it.")
+
+    def launch(self, **typed: Any) -> Launch:
+        from nova_ray.agents import agent_named, load_agents
+        from nova_ray.design import delivery, taste, workflow
+
+        project, request = Path(self.project), self.request.encode(errors="replace").decode().strip()
+        if not any(map(str.isalnum, request)):
+            raise UsageError('The prompt is empty. Say what to design, as in "calm fitness dashboard".')
+        if len(request) > MAX_DESIGN_CHARS:
+            raise UsageError(f"The prompt has {len(request):,} characters. Give at most {MAX_DESIGN_CHARS:,}.")
+        delivery.check_empty(out := project / self.out)
+        lead = agent_named(load_agents(project), taste.LEAD)
+        job = workflow.Job(request=request, out=str(out), lead=lead, yes=self.yes, install=self.install)
+        return Launch(lambda: ours(DESIGN), job, project, load_settings(project, **typed), self.flags, lambda _: {})
+
+
 class Turn(BaseModel):
     role: Literal["user", "assistant"]
     text: str
@@ -163,7 +186,8 @@ class EvalOrder(InProject):
 
 
 Order = Annotated[
-    BuildOrder | EvalOrder | RevisionOrder | DebateOrder | ChatOrder | WorkflowOrder, Field(discriminator="kind")
+    BuildOrder | EvalOrder | RevisionOrder | DebateOrder | DesignOrder | ChatOrder | WorkflowOrder,
+    Field(discriminator="kind"),
 ]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,15 +46,19 @@ class View:
     def holds(self, path: str | Path) -> bool:
         return any(map(Path(path).is_relative_to, self.folders))
 
-    def path(self, given: str, start: Path | None = None) -> Path:
-        """With links followed, so that none leads out."""
+    def place(self, given: str, start: Path | None = None) -> Path:
+        """With links followed, so that none leads out. Nothing need be there yet."""
         try:
             path = ((start or self.folders[0]) / given).resolve()
-            if not self.holds(path):
-                raise Refused(f"{given} is outside the folders that this server was given. See --folder.", 403)
-            path.stat()
         except (OSError, ValueError, RuntimeError):
             raise Refused(f"There is no file or folder {given!r}.", 404) from None
+        if not self.holds(path):
+            raise Refused(f"{given} is outside the folders that this server was given. See --folder.", 403)
+        return path
+
+    def path(self, given: str, start: Path | None = None) -> Path:
+        if not os.path.exists(path := self.place(given, start)):
+            raise Refused(f"There is no file or folder {given!r}.", 404)
         return path
 
     def project(self, given: str = "") -> Path:

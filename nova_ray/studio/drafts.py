@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -28,8 +27,7 @@ class Draft(TypedDict):
 
 def place(view: View, project: str, file: str) -> Path:
     """The file need not exist yet. Its folder must."""
-    folder = view.path(str(Path(file).parent), view.project(project))
-    path = view.path(str(path)) if os.path.lexists(path := folder / Path(file).name) else path
+    view.path(str((path := view.place(file, view.project(project))).parent))
     if path.suffix.lower() not in FLOW_FILES:
         raise Refused(f"{file} is not a workflow file. End its name in .yaml or .json.", 400)
     return path

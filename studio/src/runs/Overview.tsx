@@ -16,6 +16,19 @@ export function Overview({ run, reel, events, children }: Shown & { events: Even
       <div className="stack">
         {children}
         {run.diff && !run.gates.some((gate) => gate.details.includes("\n+++ ")) && <Change run={run} diff={run.diff} />}
+        {run.check && (
+          <Card title={`Checked ${run.check.pages.length} pages in a browser`}>
+            {run.check.problems.length ? (
+              <Table
+                label="Problems"
+                columns={["Page", "Rule", "Problem"]}
+                rows={run.check.problems.map((each) => [each.page, each.rule, each.message])}
+              />
+            ) : (
+              <p>No problems were found.</p>
+            )}
+          </Card>
+        )}
         {run.answer && (
           <Card title="Answer">
             <Text>{run.answer}</Text>

@@ -1,5 +1,6 @@
 import { Link } from "wouter";
 import { api, ofRun, type Shape } from "../api/client";
+import { Design } from "../design/Design";
 import { count, dollars, duration, kindOf, titleOf } from "../format";
 import { Ask, Field } from "../ui/forms";
 import { Facts, Page, Tabs } from "../ui/layout";
@@ -52,7 +53,8 @@ export function Run({ id, ...place }: Place & { id: string }) {
 
 function Body({ run, reel, tab = "", detail }: Shown & Place) {
   const [id, live] = [run.run_id, useLive(run.run_id, reel.events, run.status)];
-  const notices = [run.gates.length ? "" : run.reason, run.waiting, ...run.alerts].filter(Boolean);
+  const isDesign = kindOf(run.workflow) === "design";
+  const notices = [run.gates.length ? "" : run.reason, run.waiting, run.not_done, ...run.alerts].filter(Boolean);
   return (
     <>
       <Facts
@@ -70,6 +72,7 @@ function Body({ run, reel, tab = "", detail }: Shown & Place) {
           Cost: !!run.cost && dollars(run.cost),
           Time: duration(run.seconds ?? 0),
           Model: run.model_calls > 0 && run.model,
+          Folder: run.out && <code>{run.out}</code>,
           "Forked from": run.parent && <Link href={`/runs/${run.parent}`}>{run.parent}</Link>,
         }}
       />
@@ -78,15 +81,16 @@ function Body({ run, reel, tab = "", detail }: Shown & Place) {
           {text}
         </p>
       ))}
-      <Tabs label="Views of the run" base={`/runs/${id}`} tabs={TABS} />
+      <Tabs label="Views of the run" base={`/runs/${id}`} tabs={isDesign ? { ...TABS, "": "Canvas" } : TABS} />
       {tab && run.gates.length > 0 && (
         <p className="notice wary">
           This run waits for you. <Link href={`/runs/${id}`}>Go to the gate</Link>
         </p>
       )}
+      {tab === "" && isDesign && <Design run={run} />}
       {tab === "" && (
         <Overview {...{ run, reel }} events={live.events}>
-          {run.status === "waiting" && run.gates.map((gate) => <Gate key={gate.id} id={id} gate={gate} />)}
+          {run.status === "waiting" && !isDesign && run.gates.map((gate) => <Gate key={gate.id} id={id} gate={gate} />)}
         </Overview>
       )}
       {tab === "reel" && <Reel {...{ run, reel }} start={Number(detail)} />}

@@ -22,7 +22,15 @@ export function Runs() {
     { refetchInterval: 2000 },
   );
   return (
-    <Page title="Runs" actions={<NewDebate />}>
+    <Page
+      title="Runs"
+      actions={
+        <>
+          <NewDesign />
+          <NewDebate />
+        </>
+      }
+    >
       <NewBuild />
       <Card title="Latest">
         <Loaded of={runs}>
@@ -114,6 +122,25 @@ function NewDebate() {
       <Field label="Options" hint="One to a line. With none, agents answer freely.">
         <textarea name="options" />
       </Field>
+    </Ask>
+  );
+}
+
+function NewDesign() {
+  const [project, start] = [useProject(), useStart()];
+  const design = ({ request, out, install }: Entries) =>
+    start.mutateAsync({ body: { kind: "design", project, request, out, install: !!install } });
+  return (
+    <Ask label="New design" confirm="Start design" act={design}>
+      <Field label="What to design">
+        <textarea name="request" required placeholder="A calm fitness dashboard" />
+      </Field>
+      <Field label="Folder" hint="A new one, in this project.">
+        <input name="out" required />
+      </Field>
+      <label className="check">
+        <input type="checkbox" name="install" defaultChecked /> Fetch its packages with npm, build it and check it
+      </label>
     </Ask>
   );
 }
