@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from nova_actors.errors import RunPaused as RunPaused
     from nova_actors.errors import UsageError as UsageError
     from nova_actors.history.runs import Runs as Runs
-    from nova_actors.memory.store import Memory as Memory
     from nova_actors.models.calls import Message as Message
     from nova_actors.models.calls import Reply as Reply
     from nova_actors.models.conversation import repeatable as repeatable
@@ -41,6 +40,7 @@ if TYPE_CHECKING:
     from nova_ray.agents import load_agents as load_agents
     from nova_ray.flowfile.loader import load_workflow as load_workflow
     from nova_ray.library import connect as connect
+    from nova_ray.memories import Memory as Memory
     from nova_sandbox.jobs import Denied as Denied
     from nova_sandbox.jobs import Limits as Limits
     from nova_sandbox.jobs import SandboxError as SandboxError
@@ -69,7 +69,7 @@ _MODULES = {
         "UsageError",
     ),
     "nova_actors.history.runs": ("Runs",),
-    "nova_actors.memory.store": ("Memory",),
+    "nova_ray.memories": ("Memory",),
     "nova_memory.entries": ("Entry", "Rule"),
     "nova_memory.errors": ("MemoryStoreError",),
     "nova_actors.models.calls": ("Message", "Reply"),

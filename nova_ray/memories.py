@@ -7,14 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 from nova_actors.errors import UsageError
 from nova_actors.journal.home import home_folder, new_run_id
-from nova_actors.memory import scopes
-from nova_actors.memory.store import Memory
+from nova_actors.memory import scopes, store
 from nova_memory.entries import Entry
+from nova_ray import sync
 
 if TYPE_CHECKING:
     from nova_ray.service.launch import Flags, Launch
 
 CONSOLIDATION_TOKENS = 50_000
+
+
+class Memory(store.Memory):
+    """`nova.Memory`. In a store that syncs, a forget leaves the logs too before it returns."""
+
+    def _forget(self, keys: list[str] | None) -> int:
+        count, folder = super()._forget(keys), self.library.folder
+        if folder.name == scopes.FOLDER and (folder.parent / sync.FOLDER).exists():
+            from nova_ray.sync.replica import Replica
+
+            with Replica(folder.parent) as replica:
+                replica.settle(publish=False, apply=False)
+        return count
 
 
 def scope_named(project: Path, *, pool: str | None = None, agent: str | None = None) -> str | None:

@@ -25,12 +25,14 @@ def is_possible():
     )
 
 
-class Cluster:
-    def __init__(self, folder):
-        self.folder, self.nodes, self._holders = folder, {}, {}
-        for name in IPS:
-            hide = f"mount -t tmpfs none '{folder}' && " * (name != "laptop")
-            script = f"{hide}ip link set lo up && echo && exec cat"
+class Network:
+    """Namespaces on a bridge, which is in the first. With a folder to `hide`, the others do not see what is in it."""
+
+    def __init__(self, names, hide=None):
+        self._holders = {}
+        for name in names:
+            hiding = f"mount -t tmpfs none '{hide}' && " * bool(hide and name != "laptop")
+            script = f"{hiding}ip link set lo up && echo && exec cat"
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._holders[name] = holder = subprocess.Popen(["unshare", "-nm", "sh", "-c", script], **pipes)
             holder.stdout.readline()
@@ -40,11 +42,9 @@ class Cluster:
                 self.ip("laptop", f"link add {name} master eth0 up type veth peer name eth0 netns {holder.pid}")
             self.ip(name, f"address add {IPS[name]}/24 dev eth0")
             self.ip(name, "link set eth0 up")
-        self.server = self.inside("head", MockServer)
-        self.nova = Nova(folder, RAY_AUTH_TOKEN=TOKEN, NOVA_CLUSTER=DASHBOARD, SPT_NOENV="1")
 
-    def enter(self, name):
-        return ["nsenter", "-t", str(self._holders[name].pid), "-n", *["-m"] * (name != "laptop")]
+    def enter(self, name, files=True):
+        return ["nsenter", "-t", str(self._holders[name].pid), "-n", *["-m"] * (files and name != "laptop")]
 
     def ip(self, name, words):
         subprocess.run([*self.enter(name), "ip", *words.split()], check=True)
@@ -59,6 +59,20 @@ class Cluster:
 
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
             return pool.submit(there).result()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for holder in self._holders.values():
+            holder.communicate()
+
+
+class Cluster(Network):
+    def __init__(self, folder):
+        super().__init__(IPS, folder)
+        self.folder, self.nodes, self.server = folder, {}, self.inside("head", MockServer)
+        self.nova = Nova(folder, RAY_AUTH_TOKEN=TOKEN, NOVA_CLUSTER=DASHBOARD, SPT_NOENV="1")
 
     def start(self, *names):
         """Every node is offered the key. Only the head may keep it."""
@@ -101,12 +115,10 @@ class Cluster:
         names = {node["node_id"]: next(name for name in IPS if IPS[name] == node["node_ip"]) for node in nodes}
         return [row | {"node": names.get(row["node_id"])} for row in rows]
 
-    def __enter__(self):
-        return self
-
     def __exit__(self, *_):
         for node in self.nodes.values():
             node.terminate()
-        for process in (*self.nodes.values(), *self._holders.values()):
-            process.communicate()
+        for node in self.nodes.values():
+            node.communicate()
+        super().__exit__()
         self.server.shutdown()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from nova_memory import dates, forgetting, transfer
+from nova_memory import dates, forgetting, outbox, transfer
 from nova_memory.database import AMONG
 from nova_memory.entries import KINDS, Entry, Kind, Moment, checked, storable
 from nova_memory.errors import MemoryStoreError
@@ -198,6 +198,13 @@ class Memory:
             shelf.thaw([n] * pinned)
             shelf.execute("UPDATE memories SET pinned=? WHERE n=?", (pinned, n))
             shelf.changed("revision")
+
+    def replace(self, entry: Entry) -> None:
+        """Store a changed version of a memory, under its id."""
+        with self.library.turn():
+            with (shelf := self.library.shelf(self.scope)).writing():
+                outbox.put(shelf, entry)
+            forgetting.scrub(shelf)
 
     def check_code(self, fingerprint: Callable[[str], str]) -> None:
         """Mark the memories whose code has changed as stale. A link with no fingerprint takes the present one."""

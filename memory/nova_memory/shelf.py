@@ -46,6 +46,14 @@ class Shelf(Database):
             twin = next((n for n, *known in self.rows(latest, topic, at) if known == [gist, mark]), None)
         if twin:
             return self._merge(twin, entry)
+        self.insert(entry, extract=True)
+        if topic is not None:
+            self._reinstate(topic, at)
+        return entry.id
+
+    def insert(self, entry: Entry, *, extract: bool) -> int:
+        """Within a write. Returns its number."""
+        gist, mark, topic, at = gist_of(entry.text), _mark(entry), _topic(entry), entry.at.timestamp()
         session = words.number(entry.session) if entry.session else 0
         previous = session and self.one("SELECT max(n) FROM memories WHERE session=? AND session != 0", session)
         row = {"id": entry.id, "gist": gist, "mark": mark, "kind": KINDS.index(entry.kind), "at": at, "topic": topic}
@@ -55,13 +63,21 @@ class Shelf(Database):
         insert = f"INSERT INTO memories ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         n = self.execute(insert, [*row.values()]).lastrowid or 0
         self.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (n, words.searchable(entry.text)))
-        is_raw = entry.kind == "episodic" and not _is_drawn(entry)
+        is_raw = extract and entry.kind == "episodic" and not _is_drawn(entry)
         self.execute_many("INSERT INTO waiting VALUES (?, ?)", [("embed", n), *[("extract", n)] * is_raw])
         self._link(n, entry)
         if topic is not None:
             self.order_versions(topic, at)
-            self._reinstate(topic, at)
-        return entry.id
+        return n
+
+    def twins(self, n: int) -> list[str]:
+        """The other memories that say just what this one does. Versions of a fact are not twins."""
+        return self.column(
+            "SELECT o.id FROM memories m JOIN memories o USING (gist, mark) WHERE m.n=? AND o.n != m.n "
+            "AND coalesce(m.topic, o.topic) IS NULL AND "
+            "json_extract(m.details, '$.subject') IS json_extract(o.details, '$.subject')",
+            n,
+        )
 
     def _reinstate(self, topic: int, at: float) -> None:
         """A fact that was said again after this time holds again from then."""

@@ -18,6 +18,7 @@ from nova_ray.cli import (
     runs,
     sandbox,
     servers,
+    sync,
     taste,
     team,
     vm,
@@ -46,6 +47,7 @@ app.command("eval")(evals.evaluate)
 app.add_typer(oversight.audit, name="audit")
 app.add_typer(memory.app, name="memory")
 app.add_typer(taste.app, name="taste")
+app.add_typer(sync.app, name="sync")
 app.add_typer(vm.app, name="vm")
 
 

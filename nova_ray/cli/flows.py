@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from nova_actors.errors import UsageError
+from nova_actors.journal.home import home_folder
 from nova_ray.cli import start, submitted
 from nova_ray.cli.output import Address, AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
+from nova_ray.sync import WORKFLOWS
 
 if TYPE_CHECKING:
     from nova_actors.history.runs import Runs
@@ -40,10 +42,16 @@ def run(
     address: Address = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a workflow file."""
+    """Run a workflow file, or a saved one by its name."""
     with clear_errors(as_json):
         from nova_ray.settings import find_project
 
+        saved = (
+            path
+            for end in ("", ".yaml", ".yml", ".json")
+            if (path := home_folder() / WORKFLOWS / f"{file}{end}").is_file()
+        )
+        file = file if file.expanduser().exists() else next(saved, file)
         order = workflow_order(find_project(), file.expanduser().absolute(), which, given, edits)
         start.start(order | {"model": model, "budget": budget, "max_cost": max_cost}, as_json, run_id, address=address)
 

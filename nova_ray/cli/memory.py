@@ -13,8 +13,8 @@ from nova_actors.errors import UsageError
 from nova_ray.cli.output import EXIT_CODES, AsJson, Budget, MaxCost, Model, clear_errors, one_line, print_json, say
 
 if TYPE_CHECKING:
-    from nova_actors.memory.store import Memory
     from nova_memory.entries import Entry
+    from nova_ray.memories import Memory
 
 app = typer.Typer(help="What you and the agents remember.", no_args_is_help=True, rich_markup_mode=None)
 

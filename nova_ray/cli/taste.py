@@ -1,9 +1,10 @@
 """Commands about the Taste Vault: the user's preferences and rules."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from nova_actors.errors import UsageError
 from nova_ray.cli.memory import forget, opened, report
 from nova_ray.cli.output import AsJson, one_line
 
@@ -47,6 +48,27 @@ def rules(as_json: AsJson = False) -> None:
             scope = ", ".join(filter(None, [*marks, rule.pattern and f"/{rule.pattern}/"]))
             lines.append(f"{entry.id}  {rule.strength:7}  {one_line(entry.text, 300)}" + f"  ({scope})" * bool(scope))
         report(as_json, [memories.document(entry) for entry in found], "\n".join(lines) or "No rules yet.")
+
+
+@app.command()
+def edit(
+    key: Annotated[str, typer.Argument(metavar="ID")],
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]")] = None,
+    strength: Annotated[Literal["prefer", "require", "forbid"] | None, typer.Option()] = None,
+    pattern: Annotated[str | None, typer.Option(metavar="REGEX")] = None,
+    files: Annotated[list[str] | None, typer.Option(metavar="GLOB")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change some parts of a rule."""
+    with opened(as_json) as (memory, _):
+        from nova_memory.entries import checked
+
+        if not ((entry := memory.get(key)) and entry.rule):
+            raise UsageError(f"There is no rule {key!r}. See `nova taste list`.")
+        given = {"strength": strength, "pattern": pattern, "files": files}
+        rule = entry.rule.model_dump() | {name: value for name, value in given.items() if value is not None}
+        memory.within(entry.scope).replace(checked(entry.model_dump() | {"text": text or entry.text, "rule": rule}))
+        report(as_json, {"id": key}, key)
 
 
 @app.command()

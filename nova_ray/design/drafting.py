@@ -16,7 +16,7 @@ from nova_actors.errors import BadOutput, ReplyCut
 from nova_actors.models.calls import Message
 from nova_actors.workflow.context import Context
 from nova_ray.design import examples
-from nova_ray.design.taste import HUES, NEGATION
+from nova_ray.design.taste import HUES, NEGATION, SUITED, wishes_in
 from nova_ray.design.tokens import Style
 from nova_ray.design.tree import BLOCK, Block, Label, Sentence
 
@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 ROLE = "You are a product designer."
 REMOVAL = re.compile(r"(?i)\b(remove|delete|drop|replace)\b(?!.*\b(with|by|add)\b)")
+ABOUT_DATA = re.compile(r"(?i)dashboard|track|monitor|console|analytic|admin|budget|manage|metric|report|\b(log|crm)")
 BRIEF_CHARS = 400  # of the prompt, for a small model
 
 
@@ -50,12 +51,14 @@ class Brief(BaseModel):
     purpose: Sentence
 
 
-NAME, DETAIL, TAG = text(60), text(200), text(28)
+NAME, DETAIL, TAG = text(80), text(240), text(40)
+FIGURE = Annotated[str, Field(pattern=r"^[$€£]?[0-9]([0-9,.:]{0,7}[0-9])?(%| ?[A-Za-z°/]{1,10})?$")]
+CELL = Annotated[str, Field(pattern=r"^[^()\[\]<>{}]{1,80}$")]  # and so no placeholder
 CONTENT: dict[str, tuple[str, dict[str, Any]]] = {
-    "stats": ("key figures", {"items": some(fields("Stat", label=NAME, value=text(16)), 4, 4)}),
+    "stats": ("key figures", {"items": some(fields("Stat", label=NAME, value=FIGURE), 4, 4)}),
     "chart": (
         "realistic data for a bar chart",
-        {"unit": TAG, "items": some(fields("Bar", label=text(20), value=Annotated[float, Field(ge=0, le=1e9)]), 5, 7)},
+        {"unit": TAG, "items": some(fields("Bar", label=NAME, value=Annotated[float, Field(ge=0, le=1e9)]), 5, 7)},
     ),
     "goals": (
         "progress bars",
@@ -69,10 +72,10 @@ CONTENT: dict[str, tuple[str, dict[str, Any]]] = {
         "a list of invented entries, each with its own name,",
         {"items": some(fields("Row", title=NAME, detail=DETAIL, tag=TAG), 3, 4)},
     ),
-    "steps": ("steps in order", {"items": some(fields("Step", title=NAME, detail=DETAIL, tag=TAG), 3, 4)}),
+    "steps": ("steps in order", {"items": some(fields("Step", title=NAME, detail=DETAIL), 3, 4)}),
     "toggles": ("on/off settings", {"items": some(fields("Switch", title=NAME, detail=DETAIL), 3, 3)}),
     "questions": ("questions with answers", {"items": some(fields("Answer", title=text(120), detail=DETAIL), 3, 3)}),
-    "table": ("a table of sample data", {"columns": some(NAME, 3, 3), "items": some(some(NAME, 3, 3), 4, 5)}),
+    "table": ("a table of sample data", {"columns": some(NAME, 3, 3), "items": some(some(CELL, 3, 3), 4, 5)}),
     "form": (
         "the fields of a form",
         {
@@ -81,11 +84,14 @@ CONTENT: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
 }
+PLAIN_TITLES = {"stats": "At a glance", "chart": "{} by the numbers", "goals": "Progress", "cards": "Highlights"}
+PLAIN_TITLES |= {"list": "Latest", "steps": "How it works", "toggles": "Preferences", "questions": "Good to know"}
+PLAIN_TITLES |= {"table": "In detail", "form": "Your details"}
 CALLED = {"stats": "figures", "goals": "progress bars", "steps": "timeline", "toggles": "settings"}
 # A page takes one kind from each group: something to look at, something to read, and something to do.
 GROUPS = {
     True: (("chart", "table", "cards"), ("goals", "steps", "stats"), ("list", "form", "toggles")),
-    False: (("cards", "table"), ("steps", "list", "stats"), ("form", "questions", "toggles")),
+    False: (("cards", "table"), ("steps", "list"), ("form", "questions", "toggles")),
 }
 
 
@@ -108,17 +114,24 @@ class Designer:
         )
 
     async def sitemap(self) -> Any:
+        # Left free, a small model paints everything blue.
+        style = wishes_in(self.request).wanted.get("style")
+        colours = [*HUES] if not self.is_small else SUITED[style] if style else sorted({*HUES} - {"blue"})
         wanted = fields(
             "Sitemap",
             name=Label,
             tagline=Sentence,
             style=Style,
-            colour=one_of([*HUES]),
+            colour=one_of(colours),
             tracks_data=bool,
             pages=some(Brief, *((4, 4) if self.is_small else (3, 6))),
         )
         task = "Invent a short brand name, a tagline, a style, a brand colour and the main pages, the home page first."
-        return await self.ask(task, "", wanted, examples.SITEMAP)
+        drawn = await self.ask(task, "", wanted, examples.SITEMAP)
+        drawn.tracks_data = (
+            bool(ABOUT_DATA.search(self.request)) if self.is_small else drawn.tracks_data
+        )  # it says yes to all
+        return drawn
 
     async def sections(self, page: str, groups: Sequence[Sequence[str]]) -> list[str]:
         """A kind from each group."""
@@ -137,9 +150,23 @@ class Designer:
         try:
             filled = (await self.ask(task, page, wanted, examples.BLOCKS[kind])).model_dump()
             distinct = {_identity(item): item for item in filled["items"]}
-            return BLOCK.validate_python(filled | {"kind": kind, "items": [*distinct.values()]})
+            return (
+                BLOCK.validate_python(filled | {"kind": kind, "items": [*distinct.values()]})
+                if len(distinct) > 1
+                else None
+            )
         except (BadOutput, ReplyCut, ValueError):
             return None
+
+
+def retitled(page: str, blocks: list[Block]) -> list[Block]:
+    """A title that only repeats the page's, or another block's, is replaced."""
+    taken, found = {page.casefold()}, []
+    for block in blocks:
+        title = PLAIN_TITLES[block.kind].format(page) if block.title.casefold() in taken else block.title
+        taken.add(title.casefold())
+        found.append(BLOCK.validate_python(block.model_dump() | {"title": title}))
+    return found
 
 
 def _identity(item: Any) -> str:

@@ -77,10 +77,10 @@ BLOCKS = {
     "steps": _block(
         "Harvest",
         "How to harvest",
-        "title detail tag",
-        ("Lift the frames", "Take only those that are capped.", "10 min"),
-        ("Spin and strain", "Work in a warm room.", "25 min"),
-        ("Fill the jars", "Label each with its hive.", "15 min"),
+        "title detail",
+        ("Lift the frames", "Take only those that are capped."),
+        ("Spin and strain", "Work in a warm room."),
+        ("Fill the jars", "Label each with its hive."),
     ),
     "toggles": _block(
         "Apiary",

@@ -22,6 +22,14 @@ TONES: dict[Style, tuple[float, float]] = {  # lightness and chroma
     "elegant": (0.36, 0.055),
     "bold": (0.55, 0.24),
 }
+SUITED: dict[Style, list[str]] = {
+    "calm": ["green", "teal", "purple"],
+    "playful": ["orange", "pink", "purple"],
+    "editorial": ["red", "brown", "green"],
+    "technical": ["cyan", "green", "amber"],
+    "elegant": ["brown", "indigo", "green"],
+    "bold": ["red", "orange", "indigo"],
+}
 WORDS: dict[tuple[str, Any], str] = {
     ("style", "calm"): "calm|calmer|serene|gentle|minimal|minimalist|peaceful",
     ("style", "playful"): "playful|fun|cheerful|colou?rful|whimsical",

@@ -18,7 +18,10 @@ def _line(most: int) -> Any:
             return text
         seen = (" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(text)[: 10 * most])
         line = " ".join("".join(seen).split())
-        return line if len(line) <= most else textwrap.wrap(line, most - 1)[0].rstrip(",;:") + "…"
+        if len(line) <= most:
+            return line
+        sentences = line[: line.rfind(". ", most // 4, most) + 1]
+        return sentences or textwrap.wrap(line, most - 1)[0].rstrip(",;:") + "…"
 
     return BeforeValidator(tidy)
 

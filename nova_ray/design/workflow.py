@@ -19,7 +19,7 @@ from nova_memory.entries import Entry
 from nova_memory.memory import Memory
 from nova_ray.design import delivery, layouts
 from nova_ray.design.changes import change_in, picks_in
-from nova_ray.design.drafting import Brief, Designer, fields, groups_for, one_of
+from nova_ray.design.drafting import Brief, Designer, fields, groups_for, one_of, retitled
 from nova_ray.design.formats import wireframes as drawings
 from nova_ray.design.taste import LEAD, Taste, Wishes, in_words, taste_of, wishes_in
 from nova_ray.design.tree import MAX_PAGES, Block, Design, Hero, Layout, Page
@@ -123,6 +123,7 @@ async def components(job: Job, context: Context) -> Update:
     def filled(draft: Draft) -> Draft:
         if not (blocks := [block for kind in plans[draft.id] if (block := found[draft.id, kind])]):
             raise Permanent(f"the model wrote no usable content for the page {draft.title}. Try another --model")
+        blocks = retitled(draft.title, blocks)
         if draft.id == home and job.wishes.look().style != "technical" and len(pages := job.pages or job.drafts) > 1:
             blocks.insert(0, Hero(title=job.tagline, text=draft.purpose, action=pages[1].title))
         return draft.model_copy(update={"blocks": blocks})
@@ -141,7 +142,7 @@ async def wireframes(job: Job, context: Context) -> Update:
 
 async def _explore(job: Job, context: Context, draft: Draft, seen: Counter[Any]) -> Page:
     """One attempt for each family of layouts. The best is picked until the user picks another."""
-    titles, wishes = {block.title: at for at, block in enumerate(draft.blocks) if block.kind != "hero"}, job.wishes
+    titles, wishes = layouts.leads(draft.blocks), job.wishes
 
     async def attempt(context: Context, which: Attempt) -> Layout:
         family, idea = [*layouts.FAMILIES.items()][which.number - 1]

@@ -143,6 +143,8 @@ def run(site: Site, ready: Callable[[Sign], None], daily: Callable[["Runtime"], 
         import ray
         from ray import serve
 
+        from nova_ray.sync.service import in_background
+
         logging.getLogger("ray.serve").setLevel(logging.ERROR)
         tls = {"ssl_certfile": str(site.certificate), "ssl_keyfile": str(site.key)} if site.certificate else {}
         quiet = {"enable_access_log": False, "log_level": "WARNING"}
@@ -165,6 +167,7 @@ def run(site: Site, ready: Callable[[Sign], None], daily: Callable[["Runtime"], 
             access = token, hosts, sign, runtime.local.dashboard if runtime.local else ""
             serve.run(deployment.bind(runtime, site, env, *access), name=NAME, logging_config=quiet)
             serving.enter_context(sign.posted(view.store.home))
+            serving.enter_context(in_background(view.store.home))
             ready(sign)
             due = next_time(at, datetime.datetime.now())
             while True:  # by the wall clock, which goes on while a laptop sleeps

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from nova_actors.errors import UsageError
 from nova_actors.journal import journal, switch
+from nova_actors.oversight.alerts import SYNC
 from nova_actors.oversight.audit import Filter, Trail
 from nova_actors.oversight.spans import waterfall
 from nova_ray import owasp
@@ -16,6 +17,7 @@ from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Folder, Limit, Offset, Open, Page, TheHub
 from nova_ray.service import control
+from nova_ray.sync import status
 from nova_sandbox.jobs import SandboxError, Usage
 from nova_sandbox.policy import POLICY_FOLDER, Policy, read_rules
 
@@ -100,7 +102,7 @@ def list_audit_events(
 ) -> Response:
     """The latest first."""
     with contextlib.closing(Trail(hub.view.store)) as trail:
-        ours = {run_id for run_id, _ in hub.view.beginnings()}
+        ours = {SYNC, *(run_id for run_id, _ in hub.view.beginnings())}
         return shapes.page_from(
             (e for e in trail.events(Filter(run, kind, actor, severity)) if e["run"] in ours), offset, limit
         )
@@ -111,6 +113,11 @@ def get_status(hub: TheHub) -> Response:
     found, ours = control.status(hub.view.store), {run_id for run_id, _ in hub.view.beginnings()}
     agents = [agent | {"work": [w for w in agent["work"] if w.partition(" ")[0] in ours]} for agent in found["agents"]]
     return Json(found | {"runs": [run for run in found["runs"] if run["run_id"] in ours], "agents": agents})
+
+
+@router.get("/sync")
+def get_sync(hub: TheHub) -> status.SyncStatus:
+    return status.status(hub.view.store.home)
 
 
 @router.put("/halt", response_model=Open)

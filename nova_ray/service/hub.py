@@ -28,7 +28,6 @@ from nova_ray.service.view import Refused, View
 from nova_ray.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from nova_actors.memory.store import Memory
     from nova_actors.workflow.runtime import Runtime
 
 MAX_RUNNING = 256
@@ -52,7 +51,7 @@ class Hub:
         self._programs: set[asyncio.Task[Any]] = set()
 
     @functools.cached_property
-    def memory(self) -> "Memory":
+    def memory(self) -> memories.Memory:
         return memories.open_store()
 
     def settings(self, project: str) -> Settings:

@@ -34,8 +34,18 @@ def read(folder: Path, start: int = 0) -> Iterator[Record]:
 def places_of(folder: Path, kind: str) -> list[int]:
     """The numbers of the records of one kind, found without decoding the others."""
     return [
-        first + row for first, segment in segments(folder) for row, its in enumerate(segment.kinds()) if its == kind
+        first + row
+        for first, segment in segments(folder)
+        for row, its in enumerate(segment.column("kind"))
+        if its == kind
     ]
+
+
+def stamp(folder: Path) -> str:
+    with contextlib.suppress(FileNotFoundError):
+        found = (entry for entry in os.scandir(folder) if entry.name.endswith(".arrows"))
+        return repr(sorted((each.name, (status := each.stat()).st_size, status.st_mtime_ns) for each in found))
+    return ""
 
 
 def page(folder: Path, start: int) -> list[Record]:

@@ -58,6 +58,11 @@ def packed(records: Sequence[Record], header: bytes = PACKED_HEADER) -> bytes:
     return content + hashlib.sha256(content).digest()
 
 
+def write_packed(path: Path, records: Sequence[Record], tombstones: dict[str, str]) -> None:
+    header = SCHEMA.with_metadata(PACKED | {TOMBSTONES: json.dumps(tombstones)}).serialize()
+    write_whole(path, packed(records, header.to_pybytes()))
+
+
 class SegmentWriter:
     def __init__(self, path: Path) -> None:
         write_whole(path, LOOSE_HEADER + HEADROOM + HEADROOM)
@@ -141,8 +146,9 @@ class Segment:
             return self._start
         return self._records[row - 1].chain if self._batch is None else bytes(self._batch[4][row - 1].as_py())
 
-    def kinds(self) -> list[str]:
-        return [record.kind for record in self._records] if self._batch is None else list(self._batch[1].to_pylist())
+    def column(self, name: str) -> list[str]:
+        """Unchecked against the chain, and so much quicker."""
+        return [getattr(r, name) for r in self._records] if self._batch is None else [*self._batch[name].to_pylist()]
 
     def records(self, start: int) -> Iterator[Record]:
         if self._batch is None:
@@ -160,9 +166,8 @@ class Segment:
         if remains:
             records = list(self.records(0))
             hashes = {str(row): hashlib.sha256(records[row].data.encode()).hexdigest() for row in remains}
-            header = SCHEMA.with_metadata(PACKED | {TOMBSTONES: json.dumps(hashes | self.tombstones)}).serialize()
             kept = [record._replace(data=remains.get(row, record.data)) for row, record in enumerate(records)]
-            write_whole(self.path, packed(kept, header.to_pybytes()))
+            write_packed(self.path, kept, hashes | self.tombstones)
 
     def _read_loose(self, content: bytes) -> bool:
         source, chain = pa.BufferReader(content), self._start

@@ -1,6 +1,5 @@
 """The folder that holds all runs."""
 
-import contextlib
 import errno
 import itertools
 import os
@@ -68,10 +67,7 @@ class Store:
 
     def stamp(self, run_id: str) -> str:
         """Changes whenever the run's records do."""
-        with contextlib.suppress(FileNotFoundError):
-            segments = (entry for entry in os.scandir(self.folder(run_id)) if entry.name.endswith(".arrows"))
-            return repr(sorted((each.name, (s := each.stat()).st_size, s.st_mtime_ns) for each in segments))
-        return ""
+        return journal.stamp(self.folder(run_id))
 
     def workspace(self, run_id: str) -> Workspace:
         return Workspace(self.folder(run_id) / "workspace", self.blobs)

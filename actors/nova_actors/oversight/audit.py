@@ -12,6 +12,7 @@ from typing import Any
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal import journal, seals
 from nova_actors.journal.store import Store
+from nova_actors.oversight.alerts import ALERTS, SYNC
 from nova_actors.oversight.events import SEVERITIES, Auditor, Event
 from nova_actors.oversight.spans import trace_id
 
@@ -77,7 +78,7 @@ class Trail:
         self._connection.close()
 
     def _catch_up(self) -> list[str]:
-        stamps = {run_id: self._store.stamp(run_id) for run_id in self._store.run_ids()}
+        stamps = {run_id: journal.stamp(self._folder(run_id)) for run_id in (*self._store.run_ids(), SYNC)}
         known, unreadable = dict(self._connection.execute("SELECT * FROM runs")), []
         for run_id in (name for name in known | stamps if known.get(name) != stamps.get(name)):
             with self._connection:
@@ -94,9 +95,12 @@ class Trail:
                     )
         return unreadable
 
+    def _folder(self, run_id: str) -> Path:
+        return self._store.home / ALERTS if run_id == SYNC else self._store.folder(run_id)
+
     def _rows(self, run_id: str) -> Iterator[tuple[object, ...]]:
         auditor, trace = Auditor(), ""
-        for record in journal.read(self._store.folder(run_id)):
+        for record in journal.read(self._folder(run_id)):
             trace = trace or trace_id(run_id, record.time)
             yield from ((run_id, trace, *event) for event in auditor.read(record))
 

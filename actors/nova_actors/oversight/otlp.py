@@ -4,6 +4,8 @@ import functools
 import importlib
 import json
 import os
+import secrets
+import threading
 from typing import Any
 
 from nova_actors.journal.values import Values
@@ -62,7 +64,7 @@ class Export:
         if "logs" in exporters:
             self._logs.add_log_record_processor(BatchLogRecordProcessor(exporters["logs"], max_queue_size=65_536))
 
-    def send(self, run_id: str, trace: str, spans: list[Span], events: list[Event], values: Values) -> bool:
+    def send(self, run_id: str, trace: str, spans: list[Span], events: list[Event], values: Values | None) -> bool:
         """Whether the spans arrived. Metrics and logs are only queued, and only if they did."""
         from opentelemetry import trace as api
         from opentelemetry.logs import SeverityNumber
@@ -74,11 +76,11 @@ class Export:
 
         def readable(span: Span) -> ReadableSpan:
             return ReadableSpan(
-                f"{OPERATIONS.get(span.kind, 'step')} {_model(span)[1] if span.kind == 'model' else span.name}",
+                f"{OPERATIONS.get(span.kind, span.kind)} {_model(span)[1] if span.kind == 'model' else span.name}",
                 context(span.id),
                 context(span.parent) if span.parent else None,
                 self._resource,
-                {"nova.run.id": run_id} | _attributes(span) | _content(span, values),
+                {"nova.run.id": run_id} | _attributes(span) | (_content(span, values) if values else {}),
                 kind=api.SpanKind.CLIENT if span.kind == "model" else api.SpanKind.INTERNAL,
                 status=api.Status(api.StatusCode.ERROR, span.error) if span.error else api.Status(),
                 start_time=span.start * 1000,
@@ -114,6 +116,17 @@ class Export:
         self._logs.force_flush(SECONDS * 1000)
 
 
+def send_apart(spans: list[Span], events: list[Event]) -> None:
+    """For what is part of no run. It returns at once."""
+
+    def send() -> None:
+        Export().send("", secrets.token_hex(16), spans, events, None)
+        Export().flush()
+
+    if wanted():
+        threading.Thread(target=send).start()
+
+
 def _model(span: Span) -> tuple[str, str]:
     provider, _, name = span.name.partition(":")
     return provider, os.path.basename(name) if provider == "local" and name else name or provider
@@ -128,6 +141,8 @@ def _attributes(span: Span) -> dict[str, Any]:
     found: dict[str, Any] = {"gen_ai.operation.name": OPERATIONS.get(span.kind), "error.type": span.error}
     found |= {"gen_ai.agent.name": span.name if span.kind == "workflow" else span.agent, "nova.key": span.key}
     found |= {"gen_ai.tool.name": span.name * (span.kind == "tool"), "nova.status": span.facts.get("status")}
+    if span.kind == "sync":
+        found |= {f"nova.sync.{name}": value for name, value in span.facts.items()}
     if span.kind == "model":
         found |= _about_call(span) | {f"gen_ai.usage.{part}_tokens": span.facts[part] for part in ("input", "output")}
         found |= {

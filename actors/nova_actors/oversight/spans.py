@@ -11,7 +11,7 @@ from typing import Literal
 from nova_actors.journal.progress import path_of
 from nova_actors.journal.records import Json, Record
 
-Kind = Literal["workflow", "step", "agent", "model", "tool"]
+Kind = Literal["workflow", "step", "agent", "model", "tool", "sync"]
 
 
 def trace_id(run_id: str, started: int) -> str:

@@ -49,10 +49,16 @@ class Sitemap(TypedDict):
 def files(design: Design) -> dict[str, str]:
     tokens, found = tokens_of(design.look), kit("web")
     fonts = [font_package(name) for name in dict.fromkeys([tokens.heading_font, tokens.body_font])]
-    package = json.loads(found["package.json"])
-    needed = {name: version for name, version in package["dependencies"].items() if "font" not in name or name in fonts}
+    unused = {font_package(name) for name, _ in FONTS.values()} - {*fonts}
+
+    def without_unused(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name.removeprefix("node_modules/") not in unused}
+
     found |= {
-        "package.json": _json(package | {"dependencies": needed}),
+        **{
+            name: _json(json.loads(found[name], object_hook=without_unused))
+            for name in ("package.json", "package-lock.json")
+        },
         ".gitignore": "node_modules/\ndist/\n",
         "README.md": README,
         "index.html": document(design.name, '<script type="module" src="/src/main.tsx"></script>'),

@@ -41,7 +41,7 @@ export function Audit() {
                   event.actor,
                   event.kind,
                   <Status of={event.severity} />,
-                  <Link href={`/runs/${event.run}`}>{event.run}</Link>,
+                  event.actor !== "sync" && <Link href={`/runs/${event.run}`}>{event.run}</Link>,
                   moment(event.time / 1000),
                 ])}
               />

@@ -5,6 +5,7 @@ import { Audit } from "./Audit";
 import { Budgets } from "./Budgets";
 import { KillSwitch } from "./KillSwitch";
 import { Memory, Taste } from "./Memory";
+import { Sync } from "./Sync";
 import { Sandboxes } from "./Sandboxes";
 
 const TABS = {
@@ -13,9 +14,10 @@ const TABS = {
   budgets: "Budgets",
   memory: "Memory",
   taste: "Taste Vault",
+  sync: "Sync",
   audit: "Audit trail",
 };
-const PANELS = { sandboxes: Sandboxes, budgets: Budgets, memory: Memory, taste: Taste, audit: Audit };
+const PANELS = { sandboxes: Sandboxes, budgets: Budgets, memory: Memory, taste: Taste, sync: Sync, audit: Audit };
 
 export function Operations({ tab }: { tab?: string }) {
   const dashboard = api.useQuery("get", "/api/site").data?.dashboard;

@@ -67,7 +67,7 @@ const TONES = {
   good: /^(verified|done|passed|active|consensus|judged|synced|require)/,
   busy: /^(running|writing|testing|repairing|starting|syncing)/,
   wary: /^(waiting|out_of_budget|paused|interrupted|slow|warning|escalated|undecided)/,
-  bad: /^(failed|unverified|damaged|halted|below_gate|stuck|unresponsive|critical|gave up|blocked|forbid)/,
+  bad: /^(failed|unverified|damaged|halted|below_gate|stuck|unresponsive|critical|gave up|blocked|refusing|forbid)/,
 };
 export const toneOf = (status: string) => Object.entries(TONES).find(([, names]) => names.test(status))?.[0] ?? "quiet";
 

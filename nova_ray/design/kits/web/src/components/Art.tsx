@@ -68,7 +68,7 @@ const MOTIFS: Record<string, (random: (at: number) => number, paint: (at: number
     )),
   elegant: (random) => (
     <>
-      <circle cx={70 + random(40) * 260} cy={96} r={30} fill="#d9bd85" />
+      <circle cx={70 + random(40) * 260} cy={134} r={20} fill="#d9bd85" />
       {times(4, (at) => {
         const ridge = Array.from(
           { length: 7 },
