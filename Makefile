@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Other people's clients for the protocols. Without Node.js their tests are skipped.
-CLIENTS := $(if $(shell command -v npm),tests/serve/clients/node_modules)
+# Other people's protocol clients and types, and React Native. Without Node.js their tests are skipped.
+PACKAGES := tests/serve/clients tests/design/figma nova_ray/design/kits/native
+CLIENTS := $(if $(shell command -v npm),$(PACKAGES:=/node_modules))
 
 # Without Node.js there is no studio, and all else works.
 STUDIO := $(if $(shell command -v npm),studio)
 
-.PHONY: demo test lint bench compiled studio
+.PHONY: demo test lint bench compiled studio packages
 demo: compiled
 	$(BIN)/nova demo
 
@@ -20,13 +21,15 @@ lint: .venv/ready $(STUDIO)
 	$(BIN)/lint-imports
 	$(if $(STUDIO),npm run --silent --prefix studio check)
 
+packages: $(CLIENTS) $(STUDIO)
+
 bench: compiled $(STUDIO)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable '.[bench]'
 	$(BIN)/python -m bench
 
 # Compiled bytecode takes half a second off the start of every Ray actor.
 compiled: .venv/ready
-	@$(BIN)/python -m compileall -q nova_ray actors sandbox memory cluster
+	@$(BIN)/python -m compileall -q -x node_modules nova_ray actors sandbox memory cluster
 
 studio: nova_ray/studio/static/index.html
 
@@ -37,8 +40,8 @@ studio/node_modules: studio/package-lock.json
 	npm ci --silent --include=dev --prefix studio
 	touch $@
 
-tests/serve/clients/node_modules: tests/serve/clients/package.json
-	npm install --silent --no-package-lock --no-audit --no-fund --prefix tests/serve/clients
+%/node_modules: %/package.json
+	npm install --silent --no-package-lock --no-audit --no-fund --prefix $*
 	touch $@
 
 .venv/ready: pyproject.toml constraints.txt

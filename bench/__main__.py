@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = ("build", "workflows", "budgets", "sandbox", "swarm", "cascade", "structured", "debate", "solve")
-BENCHMARKS += ("memory", "serve", "cluster", "oversight", "studio")
+BENCHMARKS += ("memory", "serve", "cluster", "oversight", "studio", "sync")
 
 parser = argparse.ArgumentParser(prog="python -m bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; by default all")

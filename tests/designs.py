@@ -1,10 +1,12 @@
 """Design trees for tests: one with every kind of block, and any valid one."""
 
+import json
+import re
 from typing import get_args
 
 from hypothesis import strategies as st
 
-from nova_ray.design import tokens, tree
+from nova_ray.design import examples, tokens, tree
 
 MARKUP = '</script><b a="1">{x} `${y}` \\ & \u2028*/'
 
@@ -133,3 +135,15 @@ def designs(draw):
             tree.Page(id=name, title=draw(TEXT), purpose=draw(TEXT), blocks=blocks, variants=variants, picked=picked)
         )
     return tree.Design(name=draw(TEXT), tagline=draw(TEXT), look=draw(LOOKS), pages=pages)
+
+
+def answer(prompt):
+    """A model that gives each question's own worked example back."""
+    if "Invent a short brand name" in prompt:
+        return json.dumps(examples.SITEMAP[1] | {"name": MARKUP})
+    if "Name the new page" in prompt:
+        return '{"title": "Apiary", "purpose": "Once more."}'
+    if "Write a title" in prompt:
+        return re.search(r'(?m)^\{"title": .*', prompt)[0]
+    fields = json.loads(re.search(r'(?m)^\{".*', prompt)[0])["properties"]
+    return json.dumps({name: field.get("enum", [field.get("const")])[0] for name, field in fields.items()})

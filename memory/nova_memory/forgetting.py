@@ -6,6 +6,8 @@ import math
 import secrets
 import time
 
+from filelock import FileLock
+
 from nova_memory import cold, words
 from nova_memory.database import AMONG
 from nova_memory.entries import Entry
@@ -14,6 +16,7 @@ from nova_memory.shelf import BATCH, Shelf
 
 RECENT = 100  # a scope's latest memories stay
 SESSION_TAIL = 4  # and so do the last turns of each session
+CHECKPOINT_SECONDS = 30
 SUMMARY_TURNS, SUMMARY_CHARS = 4, 300
 
 
@@ -105,6 +108,12 @@ def delete(shelf: Shelf, numbers: list[int]) -> None:
 
 def scrub(shelf: Shelf) -> None:
     """Leave no byte of what was deleted: in the keyword index, the archive, free pages or the write-ahead log."""
+    if shelf.one("SELECT scrubbing FROM state"):
+        with FileLock(shelf.folder / "lock"):  # any process that has the scope open may set about it
+            _scrub(shelf)
+
+
+def _scrub(shelf: Shelf) -> None:
     if not (deletions := shelf.one("SELECT scrubbing FROM state")):
         return
     damaged = []
@@ -120,8 +129,11 @@ def scrub(shelf: Shelf) -> None:
             except MemoryStoreError:
                 damaged.append(path)
     shelf.execute("VACUUM")
-    if shelf.one("PRAGMA wal_checkpoint(TRUNCATE)"):
-        raise MemoryStoreError(f"Another program is reading {shelf.folder}. Close it, and open the store again.")
+    deadline = time.monotonic() + CHECKPOINT_SECONDS
+    while shelf.one("PRAGMA wal_checkpoint(TRUNCATE)"):  # which waits for readers, but not for another checkpoint
+        if time.monotonic() > deadline:
+            raise MemoryStoreError(f"Another program is reading {shelf.folder}. Close it, and open the store again.")
+        time.sleep(0.05)
     shelf.execute("UPDATE state SET scrubbing=0 WHERE scrubbing=?", [deletions])
     if damaged:
         raise MemoryStoreError(f"Forgotten, but {damaged[0]} is damaged and could not be checked for a copy.")

@@ -9,12 +9,14 @@ from nova_memory.shelf import Shelf
 
 # Triggers, so that no writer can miss it, in whichever process.
 TABLES = [
-    "CREATE TABLE outbox (place INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, twin TEXT)",
+    "CREATE TABLE outbox (place INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, deleted INTEGER, twin TEXT)",
+    "CREATE INDEX deletions ON outbox (place) WHERE deleted",
     "CREATE INDEX outbox_by_id ON outbox (id)",
     "CREATE TABLE versions (id TEXT PRIMARY KEY, revision INTEGER, time INTEGER) WITHOUT ROWID",
     "CREATE TABLE cursors (log TEXT PRIMARY KEY, count INTEGER, chain TEXT)",
     *(
-        f"CREATE TRIGGER on_{name} AFTER {event} BEGIN INSERT INTO outbox (id) VALUES ({row}.id); END"
+        f"CREATE TRIGGER on_{name} AFTER {event} BEGIN "
+        f"INSERT INTO outbox (id, deleted) VALUES ({row}.id, {int(row == 'old')}); END"
         for name, event, row in [
             ("insert", "INSERT ON memories", "new"),
             ("update", "UPDATE OF details, importance, pinned ON memories", "new"),
@@ -54,8 +56,9 @@ class Outbox:
         with self.shelf.reading():
             rows = self.shelf.rows(
                 "SELECT place, id, twin, n, coalesce(revision, 0) FROM outbox LEFT JOIN memories USING (id) "
-                "LEFT JOIN versions USING (id) WHERE (n IS NULL) = ? ORDER BY place LIMIT ?",
-                *(gone, most),
+                f"LEFT JOIN versions USING (id) WHERE {'deleted AND n IS NULL' if gone else 'n'} "
+                "ORDER BY place LIMIT ?",
+                most,
             )
             entries = self.shelf.entries([row[3] for row in rows if row[3]])
         changes = {key: Change(key, entries.get(n), twin, revision + 1) for _, key, twin, n, revision in rows}
@@ -65,6 +68,10 @@ class Outbox:
         """Within a write."""
         self.shelf.rows(f"DELETE FROM outbox WHERE place {AMONG}", places)
         self.shelf.execute_many("REPLACE INTO versions VALUES (?, ?, ?)", versions)
+
+    def buried(self, ids: list[str]) -> None:
+        """Within a write. As `sent`, for deletions: what came before them is moot."""
+        self.shelf.rows(f"DELETE FROM outbox WHERE id {AMONG} AND id NOT IN (SELECT id FROM memories)", ids)
 
     def holds(self, ids: list[str]) -> bool:
         return bool(self.shelf.one(f"SELECT 1 FROM outbox WHERE id {AMONG} LIMIT 1", ids))

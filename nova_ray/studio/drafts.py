@@ -72,7 +72,7 @@ def save(path: Path, draft: Draft) -> Draft:
         if content != before:
             write_whole(path, content)
             path.chmod(mode)
-        return read(path)
+        return Draft(document=draft["document"], revision=hashlib.sha256(content).hexdigest()[:16])
 
 
 def _check(path: Path, document: object) -> None:

@@ -61,9 +61,12 @@ def tls(identity: Identity | None, *, listening: bool) -> ssl.SSLContext:
 
 class Link:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer, self.host = reader, writer, str(writer.get_extra_info("peername")[0])
-        self.sent = 0
-        certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        self._reader, self._writer, self.sent = reader, writer, 0
+        if writer.is_closing() or not (
+            (peer := writer.get_extra_info("peername")) and writer.get_extra_info("ssl_object")
+        ):
+            raise OSError("it ended the link, as it does for a device that is not paired")
+        self.host, certificate = str(peer[0]), writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
         self.certificate = base64.b64encode(certificate or b"").decode()
         self.device = ""
         """Whose key the other end has proved to hold, if any."""

@@ -53,12 +53,13 @@ class Logbook:
         self.own = Device(name=socket.gethostname()[:100] or "device", certificate=self.identity.certificate)
 
     def _identity(self, keys: Path) -> Identity:
-        if (known := self.fact("device")) and (keys / f"{known}.pem").exists():
-            return Identity.load(keys / f"{known}.pem")
-        identity = Identity.create(keys)
-        if known:  # its old logs stay readable once a peer vouches for the old key
+        """The key is looked for where it was made, so that other settings do not make another device of this one."""
+        if known := self.fact("key"):
+            for path in filter(Path.exists, (Path(known), keys / Path(known).name)):
+                return Identity.load(path)
+            # Its old logs are read again once a peer vouches for the old key.
             self.alerts.add("warning", "This device's key is missing, so it has a new one. Pair it again.")
-        self.keep("device", identity.id)
+        self.keep("key", str((identity := Identity.create(keys)).path))
         return identity
 
     @property

@@ -65,6 +65,8 @@ class Replica:
     def settle(self, *, publish: bool = True, apply: bool = True) -> bool:
         """Carry out all forgets, and do a part of the rest. Returns whether there may be more."""
         with self.book.turn(), self._memory.library.turn():
+            if not self.book.logs:  # as before any pairing
+                return False
             shares = [
                 (Share(self.book, name, self._memory.within(scope)), on) for name, (scope, on) in self.shares.items()
             ]

@@ -119,7 +119,10 @@ class Service(Exchange):
             self.learn(device, (host, port))
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        link, task = Link(reader, writer), asyncio.current_task()
+        try:
+            link, task = Link(reader, writer), asyncio.current_task()
+        except OSError:
+            return
         assert task
         self._tasks[link] = task
         try:

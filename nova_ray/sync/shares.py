@@ -41,7 +41,7 @@ class Share:
         while (found := self.outbox.waiting(100_000, gone=True))[0]:
             forgets.declare(self._book, {self._prefix + c.id: c.twin and self._prefix + c.twin for c in found[0]})
             with self._shelf.writing():
-                self.outbox.sent(found[1], [])
+                self.outbox.buried([change.id for change in found[0]])
 
     def apply_forgets(self) -> None:
         for log in self._book.readable("forgets"):
@@ -111,7 +111,7 @@ class Share:
         """The next part of each log. Returns whether there was any."""
         found = [(log, *self._unread(log)) for log in self._book.readable("memory")]
         for log, rows, end in found:
-            with self._shelf.writing() if end else contextlib.nullcontext():
+            with self._shelf.writing(durable=False) if end else contextlib.nullcontext():
                 # A change here that is not published yet must be first, or it would be written over.
                 if end and not self.outbox.holds([row.key.removeprefix(self._prefix) for row in rows]):
                     gone = forgets.among(self._book, [row.key for row in rows])

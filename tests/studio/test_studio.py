@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import threading
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 from nova_ray.flowfile.document import read_document
 from nova_ray.serve.app import description
 from nova_ray.studio import BUNDLE
+from tests import designs
 from tests.browser import AXE, CHROMIUM, Visit, chromium
 from tests.projects import ACCEPT, CALC, FIX, WRONG, Nova, git, repository, wait_until
 from tests.serving import Served
@@ -37,6 +39,8 @@ needs_browser = pytest.mark.skipif(
 def answer(prompt):
     if re.search(r"Turn \d", prompt):
         turns.acquire(timeout=60)
+    if "You are a product designer" in prompt:
+        return designs.answer(prompt)
     if "Review the change" in prompt:
         return ACCEPT
     if "Which answer is better" in prompt:
@@ -47,10 +51,15 @@ def answer(prompt):
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory, server, sandbox):
+def model(server):
+    return server.model(answer)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, model, sandbox):
     folder = tmp_path_factory.mktemp("studio")
     files = {"triage.yaml": TRIAGE, "loop.yaml": LOOP, "hello.yaml": SUITE, "nova.toml": "rounds = 1"}
-    nova = Nova(folder, NOVA_MODEL=server.model(answer).spec, NOVA_ATTEMPTS="3", SPT_NOENV="1")
+    nova = Nova(folder, NOVA_MODEL=model.spec, NOVA_ATTEMPTS="3", SPT_NOENV="1")
     with Served(nova, repository(folder / "work", CALC | files)) as serving:
         yield serving
 
@@ -194,6 +203,59 @@ def test_the_editor_works_by_keyboard_keeps_comments_and_follows_the_disk(visit,
     assert path.read_text() == TRIAGE
 
 
+@needs_browser
+def test_a_design_is_changed_in_words_picked_on_the_canvas_and_remembered(visit, served, model):
+    def ask(change):
+        calls, gate = len(model.requests), served("GET", path)["gates"]
+        page.get_by_label("A change").fill(change)
+        visit.button("Ask for it").click()
+        wait_until(lambda: served("GET", path)["gates"] not in (gate, []))
+        expect(page.get_by_label("A change")).to_have_value("")
+        return len(model.requests) - calls
+
+    page = visit.page
+    served("POST", "/api/runs", {"kind": "design", "request": "A shop", "out": "../out"}, expect=403)
+    visit.button("New design").click()
+    page.get_by_label("What to design").fill("A calm logbook")
+    page.get_by_label("Folder").fill("app")
+    page.get_by_label("Fetch its packages").uncheck()
+    visit.confirm("Start design")
+    visit.reaches("Waiting")
+    path, prototype = f"/api/runs/{visit.run_id}", page.get_by_title("Prototype").content_frame
+    page.get_by_title("Prototype").scroll_into_view_if_needed()
+    link = prototype.get_by_role("link", name="Harvest").evaluate("link => link.getBoundingClientRect().toJSON()")
+    frame = page.get_by_title("Prototype").bounding_box()  # which is scaled, and Playwright does not allow for that
+    page.mouse.click(*(frame[axis] + (link[axis] + 20) * frame["width"] / 1280 for axis in "xy"))
+    expect(prototype.get_by_role("heading", level=1)).to_have_text("Harvest")
+    assert prototype.locator("body").evaluate("origin") == "null"
+    assert ask("Dark, with serif headings") == 0
+    expect(prototype.locator("html")).to_have_css("color-scheme", "dark")
+    assert ask("Put a chart on the Supplies page") == 7  # its sections, their three contents, and three variants
+    assert ask("Remove the Inspections page") == 0
+    assert ask("Add a page for orders") == 8
+    visit.button("iPhone").click()
+    expect(prototype.locator(".masthead")).to_have_css("padding-top", "73px")
+    page.get_by_label("Column").check()
+    assert visit.violations() == []
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/design.png", full_page=True)
+    visit.button("Build these").click()
+    visit.reaches("Done")
+    design = json.loads((served.folder / "app/design/design.json").read_text())
+    assert [each["id"] for each in design["pages"]] == ["apiary", "harvest", "supplies", "apiary2"]
+    assert design["pages"][0]["picked"] == 2 and "chart" in str(design["pages"][2])
+    learned = served("GET", "/api/taste")
+    assert len(learned) == 3
+
+    again = {"kind": "design", "request": "A shop", "out": "again", "yes": True, "install": False}
+    assert {each["layout"] for each in served.outcome(served("POST", "/api/runs", again))["pages"]} == {"column"}
+    assert json.loads((served.folder / "again/design/design.json").read_text())["look"]["dark"]
+    for rule in learned:
+        served("DELETE", f"/api/memories/{rule['id']}")
+    for made in ("app", "again"):
+        shutil.rmtree(served.folder / made)
+
+
 def press(page, name):
     """With Tab and Enter alone."""
     expect(page.get_by_text(name, exact=True).first).to_be_enabled()
@@ -249,6 +311,7 @@ def test_a_build_ships_by_keyboard_and_every_page_is_accessible_at_every_width(v
         "operations/budgets": "Not priced",
         "operations/memory": "Search",
         "operations/taste": MARKUP,
+        "operations/sync": "Sync is off",
         "operations/audit": "Who",
         "welcome": "Four promises",
     }

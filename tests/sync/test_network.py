@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import shutil
 import subprocess
 
@@ -58,11 +59,9 @@ def test_three_devices_converge_after_a_partition_loss_and_a_kill(tmp_path):
         assert count(c) == 4000
 
         c.kill()
-        shaping = [*network.enter("laptop"), "tc", "qdisc", "replace", "dev", "worker", "root"]
-        if subprocess.run([*shaping, "netem", "loss", "5%", "rate", "8mbit"], capture_output=True).returncode:
-            subprocess.run(
-                [*shaping, "tbf", "rate", "8mbit", "burst", "4kb", "limit", "6kb"], check=True
-            )  # which drops too
+        # A queue this short drops packets. Not every kernel has netem.
+        tc, slow = [*network.enter("laptop"), "tc", "-s", "qdisc"], "root tbf rate 8mbit burst 4kb limit 6kb"
+        subprocess.run([*tc, "add", "dev", "worker", *slow.split()], check=True)
         network.ip("worker", "link set eth0 up")
         c.start()
         logs = c.nova.home / "sync-1/logs"
@@ -72,6 +71,7 @@ def test_three_devices_converge_after_a_partition_loss_and_a_kill(tmp_path):
         c.start()
         wait_until(lambda: [*map(count, machines)] == [12_000] * 3, 120)
         wait_until(lambda: all(machine("sync", "status")["state"] == "synced" for machine in machines))
+        assert int(re.search(rb"dropped (\d+)", subprocess.check_output([*tc, "show", "dev", "worker"]))[1]) > 20
         recalled = []
         for machine in machines:
             with machine.memory() as memory:
@@ -94,9 +94,9 @@ def test_three_devices_converge_after_a_partition_loss_and_a_kill(tmp_path):
         assert c("sync", "now", code=1)["problems"] and count(c) == 12_001 and "was revoked" in a.alerts()
 
         async def visit(identity):
-            link = await Link.to(a_id, [(IPS["laptop"], 8421)], identity)
-            link.send(Message(heads={}))
-            with pytest.raises((EOFError, OSError)):
+            with pytest.raises((EOFError, OSError), match=r"ended the link|0 bytes read|reset|SSL"):
+                link = await Link.to(a_id, [(IPS["laptop"], 8421)], identity)
+                link.send(Message(heads={}))
                 await link.receive()
 
         a_id = next(

@@ -43,6 +43,7 @@ function Canvas({ run, design }: { run: Shape<"Run">; design: Shape<"Staged"> })
     <>
       {gate && (
         <Answer
+          key={gate.id}
           id={run.run_id}
           gate={gate.id}
           remark={run.remark}

@@ -50,7 +50,7 @@ export function Frame({
           onLoad={tell}
           width={device.width}
           height={device.height}
-          style={{ scale }}
+          style={{ transform: `scale(${scale})` }}
         />
       </div>
     </div>

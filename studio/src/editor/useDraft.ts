@@ -75,6 +75,7 @@ export function useDraft(file: string, disk: Shape<"Draft">) {
       await queries.cancelQueries({ queryKey });
       queries.setQueryData(queryKey, saved);
       setBase({ document: body.document, revision: saved.revision });
+      void queries.invalidateQueries({ queryKey }); // in case what was cancelled was of a later change
     },
   });
   const save = async (over = base) =>
