@@ -7,7 +7,7 @@ CLIENTS := $(if $(shell command -v npm),$(PACKAGES:=/node_modules))
 # Without Node.js there is no studio, and all else works.
 STUDIO := $(if $(shell command -v npm),studio)
 
-.PHONY: demo test lint bench compiled studio packages
+.PHONY: demo test lint bench compiled studio packages chaos
 demo: compiled
 	$(BIN)/nova demo
 
@@ -20,6 +20,10 @@ lint: .venv/ready $(STUDIO)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(if $(STUDIO),npm run --silent --prefix studio check)
+
+chaos: compiled
+	$(BIN)/python -m tests.chaos --faults 300
+	$(BIN)/python -m tests.chaos --soak 30
 
 packages: $(CLIENTS) $(STUDIO)
 

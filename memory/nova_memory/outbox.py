@@ -93,13 +93,21 @@ class Outbox:
             for mark in ("importance", "pinned"):
                 its = f"(SELECT {mark} FROM memories WHERE id=?2)"
                 shelf.rows(f"UPDATE memories SET {mark}={its} WHERE id=?1 AND {mark} < {its}", winner, loser)
-        self.drop([*losers])
+        self.give_way(losers)
         shelf.execute_many("UPDATE outbox SET twin=? WHERE id=?", [pair[::-1] for pair in losers.items()])
+        # The winner's writer may be revoked before every device has it.
+        shelf.execute_many("INSERT INTO outbox (id) VALUES (?)", [(key,) for key in {*losers.values()} - losers.keys()])
+        for entry, _ in arrivals:
+            shelf.reinstate_after(entry)
 
-    def drop(self, ids: list[str]) -> None:
-        """Within a write. Unlike a forget, it leaves what was drawn from them."""
-        if numbers := self.shelf.column(f"SELECT n FROM memories WHERE id {AMONG}", ids):
-            forgetting.delete(self.shelf, numbers)
+    def give_way(self, twins: dict[str, str]) -> list[str]:
+        """Within a write. What was drawn from each counts as drawn from its twin. Returns those that were here."""
+        found = dict(self.shelf.rows(f"SELECT n, id FROM memories WHERE id {AMONG}", [*twins]))
+        if found:
+            relink = "UPDATE OR REPLACE links SET name=? WHERE kind='source' AND name=?"
+            self.shelf.execute_many(relink, [(twins[key], key) for key in sorted(found.values(), reverse=True)])
+            forgetting.delete(self.shelf, [*found])
+        return [*found.values()]
 
 
 def put(shelf: Shelf, entry: Entry) -> int:

@@ -47,8 +47,7 @@ class Shelf(Database):
         if twin:
             return self._merge(twin, entry)
         self.insert(entry, extract=True)
-        if topic is not None:
-            self._reinstate(topic, at)
+        self.reinstate_after(entry)
         return entry.id
 
     def insert(self, entry: Entry, *, extract: bool) -> int:
@@ -79,10 +78,14 @@ class Shelf(Database):
             n,
         )
 
-    def _reinstate(self, topic: int, at: float) -> None:
-        """A fact that was said again after this time holds again from then."""
+    def reinstate_after(self, entry: Entry) -> None:
+        """A fact that this one superseded, and that was said again later, holds again from then."""
+        if (topic := _topic(entry)) is None:
+            return
         for n, again in self.rows(
-            "SELECT n, confirmed FROM memories WHERE topic=?1 AND at <= ?2 AND confirmed > ?2", topic, at
+            "SELECT n, confirmed FROM memories WHERE topic=?1 AND at <= ?2 AND confirmed > ?2",
+            topic,
+            entry.at.timestamp(),
         ):
             self.rows("UPDATE memories SET confirmed=NULL WHERE n=?", n)
             old = self.entries([n])[n]

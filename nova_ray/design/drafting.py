@@ -52,7 +52,7 @@ class Brief(BaseModel):
 
 
 NAME, DETAIL, TAG = text(80), text(240), text(40)
-FIGURE = Annotated[str, Field(pattern=r"^[$€£]?[0-9]([0-9,.:]{0,7}[0-9])?(%| ?[A-Za-z°/]{1,10})?$")]
+FIGURE = Annotated[str, Field(pattern=r"^[$€£]?[0-9]([0-9,.:]{0,7}[0-9])?(%|[a-z°]{1,2}| [A-Za-z°/]{1,10})?$")]
 CELL = Annotated[str, Field(pattern=r"^[^()\[\]<>{}]{1,80}$")]  # and so no placeholder
 CONTENT: dict[str, tuple[str, dict[str, Any]]] = {
     "stats": ("key figures", {"items": some(fields("Stat", label=NAME, value=FIGURE), 4, 4)}),
@@ -149,12 +149,9 @@ class Designer:
         )
         try:
             filled = (await self.ask(task, page, wanted, examples.BLOCKS[kind])).model_dump()
-            distinct = {_identity(item): item for item in filled["items"]}
-            return (
-                BLOCK.validate_python(filled | {"kind": kind, "items": [*distinct.values()]})
-                if len(distinct) > 1
-                else None
-            )
+            items = [*{_identity(item): item for item in filled["items"]}.values()]
+            is_dull = len({item["value"] for item in items} if kind == "chart" else items) < 2
+            return None if is_dull else BLOCK.validate_python(filled | {"kind": kind, "items": items})
         except (BadOutput, ReplyCut, ValueError):
             return None
 

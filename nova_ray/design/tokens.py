@@ -116,7 +116,9 @@ def _colours(look: Look, manner: Manner) -> dict[str, str]:
         "muted": readable(shade(0.52, 0.72, 0.02), TEXT_CONTRAST),
         "accent": accent,
         "danger": readable(Color("oklch", [0.6, 0.19, 25]), TEXT_CONTRAST),
-        "deep": readable(Color(accent).convert("oklch").set("h", lambda hue: hue + 28), TEXT_CONTRAST),
+        "deep": readable(
+            Color(accent).convert("oklch").set("l", lambda light: light + (0.07 if look.dark else -0.07)), TEXT_CONTRAST
+        ),
         "on_accent": grounds["page" if look.dark else "surface"],
         "edge": readable(shade(0.7, 0.45, 0.02), SHAPE_CONTRAST),
         "line": _hex(shade(0.905, 0.31, manner.tint * 1.5)),

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.swarm import Attempt, swarm
@@ -18,7 +18,7 @@ from nova_actors.workflow.graph import Workflow
 from nova_memory.entries import Entry
 from nova_memory.memory import Memory
 from nova_ray.design import delivery, layouts
-from nova_ray.design.changes import change_in, picks_in
+from nova_ray.design.changes import Change, change_in, picks_in
 from nova_ray.design.drafting import Brief, Designer, fields, groups_for, one_of, retitled
 from nova_ray.design.formats import wireframes as drawings
 from nova_ray.design.taste import LEAD, Taste, Wishes, in_words, taste_of, wishes_in
@@ -67,7 +67,13 @@ class Job(BaseModel):
 
     @property
     def design(self) -> Design:
-        return Design(name=self.name, tagline=self.tagline, look=self.wishes.look(), pages=self.pages)
+        design = Design(name=self.name, tagline=self.tagline, look=self.wishes.look(), pages=self.pages).model_copy(
+            deep=True
+        )
+        for page in design.pages:  # a hero leads to the next page, whichever that has become
+            for hero in (block for block in page.blocks if isinstance(block, Hero)):
+                hero.action = design.after(page).title
+        return design
 
     def draft(self, brief: Brief, others: list[Draft], wish: str = "") -> Draft:
         plain = unicodedata.normalize("NFKD", brief.title).encode("ascii", "ignore").decode().lower()
@@ -178,17 +184,19 @@ async def pick(job: Job, context: Context) -> Update:
             raise
         approved = False
     try:
-        picks = picks_in(said, design)
+        picks, change = picks_in(said, design)
     except UsageError as error:
         return {"change": "", "remark": str(error)}
-    if picks is None and said.strip():
-        return {"change": said, "remark": "", "yes": approved}  # an approval with a wish is not asked for again
-    pages = [page.model_copy(update={"picked": (picks or {}).get(page.id, page.picked)}) for page in job.pages]
-    chosen = [page.layout.name for page in pages if page.id in (picks or {})]
-    for name, value in (job.asked.wanted | ({"layout": statistics.mode(chosen)} if chosen else {})).items():
+    if not (approved or picks or change):
+        return {"change": "", "remark": "To build them, answer yes alone."}
+    pages = [page.model_copy(update={"picked": picks.get(page.id, page.picked)}) for page in job.pages]
+    liked = {} if change else dict(job.asked.wanted)  # a look is liked once it is built
+    if chosen := [page.layout.name for page in pages if page.id in picks]:
+        liked["layout"] = statistics.mode(chosen)
+    for name, value in liked.items():
         rule = {"strength": "prefer", "learned": True, "agents": [LEAD]}
         await context.remember(f"In designs: {in_words(name, value)}", rule=rule, subject="design", attribute=name)
-    return {"pages": pages, "change": "", "remark": ""}
+    return {"pages": pages, "change": change, "remark": ""}
 
 
 def _choices(job: Job, context: Context) -> str:
@@ -208,40 +216,45 @@ def _choices(job: Job, context: Context) -> str:
 
 @flow.step()
 async def revise(job: Job, context: Context) -> Update:
-    change = await change_in(job.change, job.design, designer := await _designer(job, context))
-    kept, done = [page for page in job.pages if page.id not in change.pages], {"change": ""}
+    try:
+        designer = await _designer(job, context)
+        update = await _revised(job, designer, await change_in(job.change, job.design, designer))
+    except (BadOutput, ValidationError):
+        update = {"remark": "That was not understood. Say it another way."}
+    return {"change": ""} | update
+
+
+async def _revised(job: Job, designer: Designer, change: Change) -> Update:
+    kept = [page for page in job.pages if page.id not in change.pages]
     match change.action:
         case "rename" if change.pages:
             pages = [page if page in kept else page.model_copy(update={"title": change.name}) for page in job.pages]
-            return done | {"pages": pages}
+            return _restyled(job, change.wishes) | {"pages": pages}
         case "rename":
-            return done | {"name": change.name}
+            return _restyled(job, change.wishes) | {"name": change.name}
         case "restyle":
-            barred = [
-                in_words(*pair)
-                for pair in change.wishes.wanted.items()
-                if pair not in change.wishes.then(job.taste.binding).wanted.items()
-            ]
-            remark = f"A rule in your Taste Vault stands against {', '.join(barred)}." * bool(barred)
-            names = (wanted := change.wishes.wanted.get("layout")) and [[v.name for v in p.variants] for p in job.pages]
-            pages = (
-                [
-                    p.model_copy(update={"picked": n.index(wanted)}) if wanted in n else p
-                    for p, n in zip(job.pages, names, strict=True)
-                ]
-                if names
-                else job.pages
-            )
-            return done | {"asked": job.asked.then(change.wishes), "remark": remark, "pages": pages}
+            return _restyled(job, change.wishes)
         case "remove":
-            return done | ({"pages": kept} if kept else {"remark": "A design needs at least one page."})
+            return {"pages": kept} if kept else {"remark": "A design needs at least one page."}
         case "add" if len(job.pages) >= MAX_PAGES:
-            return done | {"remark": f"A design has at most {MAX_PAGES} pages."}
+            return {"remark": f"A design has at most {MAX_PAGES} pages."}
         case "add":
             brief = await designer.ask("Name the new page, and say its purpose.", f"The user asks: {job.change}", Brief)
-            return done | {"drafts": [job.draft(brief, [])]}
-    again = (page for page in job.pages if page not in kept)
-    return done | {"drafts": [Draft(id=p.id, title=p.title, purpose=p.purpose, wish=job.change) for p in again]}
+            return {"drafts": [job.draft(brief, [])]}
+    again = [Draft(id=p.id, title=p.title, purpose=p.purpose, wish=job.change) for p in job.pages if p not in kept]
+    return {"drafts": again, "remark": "That seems to ask for no change. Name the page that you mean." * (not again)}
+
+
+def _restyled(job: Job, wishes: Wishes) -> Update:
+    allowed = wishes.then(job.taste.binding).wanted
+    barred = ", ".join(in_words(*pair) for pair in wishes.wanted.items() if pair not in allowed.items())
+    pages = [page.model_copy() for page in job.pages]
+    for page in pages if "layout" in wishes.wanted else ():
+        page.picked = next(
+            (at for at, each in enumerate(page.variants) if each.name == allowed.get("layout")), page.picked
+        )
+    remark = f"A rule in your Taste Vault stands against {barred}." * bool(barred)
+    return {"asked": job.asked.then(wishes), "remark": remark, "pages": pages}
 
 
 @flow.step()
@@ -259,7 +272,7 @@ flow.edge(sitemap, components)
 flow.edge(components, wireframes)
 flow.edge(wireframes, pick)
 flow.edge(pick, revise, when=lambda job: job.change, label="a change")
-flow.edge(pick, pick, when=lambda job: job.remark and not job.yes)
+flow.edge(pick, pick, when=lambda job: job.remark)
 flow.edge(pick, export, otherwise=True)
 flow.edge(revise, components, when=lambda job: job.drafts)
 flow.edge(revise, pick, otherwise=True)

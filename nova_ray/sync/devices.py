@@ -54,9 +54,9 @@ class Circle:
         )
 
     @classmethod
-    def around(cls, own: Device, statements: Statements) -> "Circle":
-        """Every revocation counts, even one by a device that was itself revoked: in a race, both are out."""
-        revoked: dict[str, dict[str, int]] = {}
+    def around(cls, own: Device, statements: Statements, revoked: dict[str, dict[str, int]]) -> "Circle":
+        """Every revocation that is known counts, even one by a device that was itself revoked."""
+        revoked = dict(revoked)
         for _ in range(2):  # first to find the revocations, then to leave out whom a revoked device added afterwards
             circle, queue = cls({own.id: own}, dict(revoked)), [own]
             for device in queue:

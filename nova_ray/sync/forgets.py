@@ -16,8 +16,23 @@ def among(book: Logbook, keys: list[str]) -> set[str]:
     return {key for (key,) in book.rows(f"SELECT key FROM forgotten WHERE key {AMONG}", keys)}
 
 
+def survivor(book: Logbook, key: str) -> str:
+    """The twin that it gave way to in the end, or else itself."""
+    seen = {key}
+    while (
+        twin := next((t for (t,) in book.rows("SELECT twin FROM forgotten WHERE key=?", key)), None)
+    ) and twin not in seen:
+        seen.add(key := twin)
+    return key
+
+
 def declare(book: Logbook, twins: dict[str, str | None]) -> None:
     """Each device repeats a forget in its own log, so that it can answer for the gap even if the first is revoked."""
+    # To forget a memory is to forget the twin that it gave way to.
+    merged = book.rows(
+        f"SELECT key FROM forgotten WHERE twin NOT NULL AND key {AMONG}", [k for k in twins if not twins[k]]
+    )
+    twins = twins | {survivor(book, key): None for (key,) in merged}
     known = among(book, [*twins])
     if not (new := {key: twin for key, twin in twins.items() if key not in known}):
         return

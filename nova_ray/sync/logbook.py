@@ -155,6 +155,8 @@ class Logbook:
         self.changing()
         rows = log.write(self.identity.key, [(kind, key, to_json(data)) for kind, key, data in entries])
         if topic == "devices":
+            said = self.fact("said", [])
+            self.keep("said", said + [each for each in map(list, entries) if each not in said])
             self.regard()
         return rows, log
 
@@ -174,6 +176,8 @@ class Logbook:
         """Work out anew whom to trust."""
 
         def statements(device: Device) -> Iterator[tuple[int, Device | Revocation]]:
+            if device is self.own:  # whom it has paired with is known even if its log is lost
+                yield from ((0, Device(**said)) for kind, _, said in self.fact("said", []) if kind == "add")
             for log in [log for log in self.logs if log.name == f"{device.id}.devices"]:
                 after = START
                 while (found := self.read(log, after, device))[0]:
@@ -183,7 +187,10 @@ class Logbook:
                                 yield place, kind.model_validate_json(row.data)  # type: ignore[attr-defined]
                     after = found[1]
 
-        self.circle = Circle.around(self.own, statements)
+        self.circle = Circle.around(self.own, statements, known := self.fact("revoked", {}))
+        for device in self.circle.revoked.keys() - known.keys():
+            self.alerts.add("critical", f"The device {device[:8]} is revoked", "If that was not you, see the devices.")
+        self.keep("revoked", self.circle.revoked)  # so that no damage to a log lifts one
 
     @contextlib.contextmanager
     def decoding(self, log: Log, row: Row) -> Iterator[None]:

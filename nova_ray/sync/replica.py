@@ -65,7 +65,7 @@ class Replica:
     def settle(self, *, publish: bool = True, apply: bool = True) -> bool:
         """Carry out all forgets, and do a part of the rest. Returns whether there may be more."""
         with self.book.turn(), self._memory.library.turn():
-            if not self.book.logs:  # as before any pairing
+            if len(self.book.circle.devices) < 2 and not self.book.logs:
                 return False
             shares = [
                 (Share(self.book, name, self._memory.within(scope)), on) for name, (scope, on) in self.shares.items()
@@ -88,7 +88,8 @@ class Replica:
             share.outbox.refill()
         gone = self.book.rows("SELECT key, twin FROM forgotten")
         self.book.write("forgets", [("forget", key, {"twin": twin}) for key, twin in gone])
-        self.book.keep("files", {name: (key, "?", was) for name, (key, _, was) in self.book.fact("files", {}).items()})
+        self.book.write("devices", self.book.fact("said", []))
+        workflows.republish(self.book)
         self.book.keep("republish", False)
 
     def heads(self) -> Heads:
@@ -185,7 +186,6 @@ class Replica:
             self.book.write(
                 "devices", [("revoke", found[0].id, Revocation(device=found[0].id, kept=kept).model_dump())]
             )
-            self.book.alerts.add("warning", f"Revoked {found[0].name} ({found[0].id[:8]})")
             return found[0]
 
     def __enter__(self) -> Self:

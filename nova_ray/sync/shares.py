@@ -46,15 +46,19 @@ class Share:
     def apply_forgets(self) -> None:
         for log in self._book.readable("forgets"):
             while (found := self._unread(log))[1]:
-                keys = [row.key for row in found[0]]
-                twins = self._book.rows(f"SELECT key, twin FROM forgotten WHERE key {AMONG}", keys)
-                ids = {key.removeprefix(self._prefix): twin for key, twin in twins}
-                if held := self._shelf.column(
-                    f"SELECT id FROM memories WHERE id {AMONG}", [k for k in ids if not ids[k]]
-                ):
-                    self._memory.forget(*held)
+                ids = [row.key.removeprefix(self._prefix) for row in found[0]]
+                held = [
+                    self._prefix + key for key in self._shelf.column(f"SELECT id FROM memories WHERE id {AMONG}", ids)
+                ]
+                survivors = {key: forgets.survivor(self._book, key) for key in forgets.among(self._book, held)}
+                gone = forgets.among(self._book, [*survivors.values()])
+                twins = {
+                    key.removeprefix(self._prefix): its.removeprefix(self._prefix) for key, its in survivors.items()
+                }
+                if destroyed := [key for key, its in twins.items() if self._prefix + its in gone]:
+                    self._memory.forget(*destroyed)
                 with self._shelf.writing():
-                    self.outbox.drop([*ids])
+                    self.outbox.buried(self.outbox.give_way(twins))
                     self._advance(log, found[1])
         forgetting.scrub(self._shelf)
 

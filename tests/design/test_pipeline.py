@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import json
 import re
@@ -13,10 +14,11 @@ from hypothesis import given, settings
 
 from nova_memory.entries import Entry
 from nova_ray.design import delivery, taste
+from nova_ray.design.changes import change_in, picks_in
 from nova_ray.design.check import find_browser
 from nova_ray.design.tokens import tokens_of
 from nova_ray.design.tree import Design
-from tests.designs import LOOKS, MARKUP, answer, designs
+from tests.designs import LOOKS, MARKUP, answer, designs, sample
 from tests.projects import write
 
 needs_node = pytest.mark.skipif(not (shutil.which("npm") and find_browser()), reason="it needs npm and a browser")
@@ -74,6 +76,26 @@ def test_the_prompt_overrides_a_preference_and_nothing_overrides_a_rule():
     vault = taste.taste_of([Entry(text=text, rule={"strength": strength}) for text, strength in rules])
     look = vault.around(taste.Wishes(), taste.wishes_in("an editorial site in #112233")).look()
     assert (look.style, look.colour, look.dark, look.face) == ("editorial", "#112233", True, "sans")
+
+
+@pytest.mark.parametrize(
+    ("said", "picks", "change"),
+    [
+        ("Yes, looks good!", {}, None),
+        ("yes, today=2 and Settings = split", {"today": 1, "settings": 2}, None),
+        ("today=2, and make it dark", {"today": 1}, ("restyle", [], None)),
+        ("Add a page for old workouts and call it Archive", {}, ("add", [], None)),
+        ("Add a chart to the Today page", {}, ("rewrite", ["today"], None)),
+        ("Call it Dr. Today, and make it dark", {}, ("rename", [], "Dr. Today")),
+        ("Rename the Workouts page to Training.", {}, ("rename", ["workouts"], "Training")),
+        ("Remove the Workouts and Settings pages", {}, ("remove", ["workouts", "settings"], None)),
+        ("Remove the table from Workouts", {}, ("rewrite", ["workouts"], None)),
+    ],
+)
+def test_what_is_said_at_the_gate(said, picks, change):
+    found, rest = picks_in(said, design := sample())
+    meant = rest and asyncio.run(change_in(rest, design, None))
+    assert (found, (meant.action, meant.pages, meant.name) if meant else None) == (picks, change)
 
 
 def test_bad_input_overwrites_nothing(nova, tmp_path):

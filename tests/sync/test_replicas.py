@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nova_actors.journal.store import Store
 from nova_actors.oversight.audit import Filter, Trail
+from nova_ray.sync import workflows
 from nova_ray.sync.link import Message
 from nova_ray.sync.log import Unsound
 from tests.devices import Device, Wire, converge, pair
@@ -156,8 +157,7 @@ def test_a_log_that_is_damaged_on_disk_is_fetched_again(devices):
     for device in (a, b):
         [path] = (device.home / "sync-1/logs").glob("*.memory.*/*.arrows")
         path.write_bytes(path.read_bytes().replace(b"Tea", b"Rum"))
-        device.book.changing()
-        device.book._seen = None
+        (device.home / "sync-1/revision").write_text("as at a restart")
     converge((a, b), (b, c))
     assert a.texts() == c.texts() == ["Tea"] and "damaged" in alerts(a)
 
@@ -225,3 +225,56 @@ def test_devices_converge_under_any_order_duplication_and_delay(steps):
         converge(*links)
         assert a.contents() == b.contents() == c.contents()
         assert added - set(forgotten.values()) <= set(a.texts()) and not any(map(a.memory.get, forgotten))
+
+
+@pytest.mark.parametrize("forgetter", [0, 1])
+def test_forgetting_either_twin_forgets_both_and_what_was_drawn_from_them(devices, forgetter):
+    a, b, _ = devices
+    keys = [device.memory.add("Tea", id=f"mem_{str(number) * 16}") for number, device in enumerate((a, b))]
+    b.memory.add("Drawn from it", sources=keys[1:])
+    a.settle(), b.settle(), Wire(a, b).drain(), a.settle()
+    devices[forgetter].memory.forget(keys[forgetter])
+    converge((a, b))
+    assert a.texts() == b.texts() == []
+
+
+def test_a_fact_that_was_said_again_prevails_over_one_from_between(devices):
+    a, b, _ = devices
+    for device, city, year in ((a, "Paris", "2020"), (b, "Berlin", "2021"), (a, "Paris", "2022")):
+        device.memory.add(f"Ana lives in {city}", subject="Ana", attribute="city", at=year)
+    converge((a, b))
+    assert a.contents() == b.contents() and b.memory.recall("Ana")[0].text == "Ana lives in Paris"
+
+
+def test_losing_the_logs_of_devices_neither_unpairs_nor_lifts_a_revocation(devices):
+    a, b, c = devices
+    converge((a, b), (b, c))
+    b.replica.revoke(c.book.identity.id)
+    converge((a, b))
+    for path in (a.home / "sync-1/logs").glob("*.devices.*/*.arrows"):
+        path.write_bytes(b"rubbish")
+    (a.home / "sync-1/revision").write_text("as at a restart")
+    a.memory.add("Tea")
+    a.settle()
+    assert not a.book.circle.trusts(c.book.identity.id)
+    converge((a, b))
+    assert b.texts() == ["Tea"]
+
+
+def test_a_workflow_survives_a_crash_as_it_is_written_and_one_that_cannot_be_stops_nothing(devices, monkeypatch):
+    a, b, _ = devices
+    (a.home / "workflows/a.yaml").write_text("a: 1")
+    (a.home / "workflows/b.yaml").write_text("b: 1")
+    (b.home / "workflows/b.yaml").mkdir()
+    converge((a, b))
+    (a.home / "workflows/a.yaml").write_text("a: 1\nb: 2")
+    a.settle(), Wire(a, b).drain()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        leave = workflows._leave
+        patch.setattr(
+            workflows, "_leave", lambda book, name, left: 1 / 0 if name == "a.yaml" else leave(book, name, left)
+        )
+        b.settle()
+    converge((a, b))
+    assert {(device.home / "workflows/a.yaml").read_text() for device in (a, b)} == {"a: 1\nb: 2"}
+    assert "b.yaml does not sync" in alerts(b)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from typing import Self
 
 from nova_actors.errors import Halt
@@ -33,6 +34,12 @@ class Recorder:
 
     def write(self, kind: str, key: str, data: Json) -> None:
         self.progress.apply(self.journal.append(kind, key, data), data)
+
+    def write_call(self, key: str, name: str, agent: str, seconds: float, error: str) -> None:
+        """Of a tool or a sandbox job that has just ended."""
+        self.write(
+            "call", key, {"name": name, "agent": agent, "began": int((time.time() - seconds) * 1e6), "error": error}
+        )
 
     def save_files(self, key: str) -> None:
         if changes := self.workspace.changes(self.progress.files):

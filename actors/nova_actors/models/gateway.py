@@ -13,7 +13,7 @@ from nova_actors.errors import ModelUnavailable
 from nova_actors.line import Listening
 from nova_actors.models.calls import Answer, Request
 from nova_actors.models.local.server import LocalServer, start_server
-from nova_actors.models.spec import ModelSpec
+from nova_actors.models.spec import ENDPOINTS, ModelSpec
 from nova_actors.outside.clients import ToolClients, ask_agent
 
 if TYPE_CHECKING:
@@ -48,6 +48,10 @@ class Gateway(Listening):
             del self._clients[model], self._servers[model]
         if model not in self._clients:
             await asyncio.shield(self._connect(model))
+
+    async def place_of(self, model: str) -> str:
+        """Two servers may have different models under one name."""
+        return spec.address(self._env)[0] if (spec := ModelSpec.parse(model)).provider in ENDPOINTS else ""
 
     async def prepare(self, model: ModelSpec) -> None:
         """Check, at no cost, that the model is within reach from here."""

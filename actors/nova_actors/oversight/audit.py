@@ -2,12 +2,13 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal import journal, seals
@@ -18,6 +19,7 @@ from nova_actors.oversight.spans import trace_id
 
 FILE = "audit-1.db"  # only a cache: another format gets another name
 COLUMNS = ("run", "trace", *Event._fields)
+T = TypeVar("T")
 TABLES = f"""
 PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON;
 CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, stamp TEXT);
@@ -58,21 +60,39 @@ class Trail:
     def __init__(self, store: Store) -> None:
         store.create()
         self._store, self._connection = store, _connect(store.home)
-        self.unreadable = self._catch_up()
+        self.unreadable = self._mending(self._catch_up)
         """The runs whose events stop short, at damage."""
+
+    def _mending(self, read: Callable[[], T]) -> T:
+        """An index that proves damaged is made again."""
+        try:
+            return read()
+        except (sqlite3.DatabaseError, UnicodeError) as error:
+            if not _is_damage(error):
+                raise UsageError(f"Cannot use {self._store.home / FILE}: {error}.") from None
+        self._connection.close()
+        _discard(self._store.home)
+        self._connection = _connect(self._store.home)
+        self.unreadable = self._catch_up()
+        return read()
 
     def events(self, which: Filter, limit: int = -1) -> Iterator[dict[str, Any]]:
         """The latest first."""
         clause, args = which.clause()
         query = f"SELECT * FROM events WHERE {clause} ORDER BY time DESC, rowid DESC LIMIT ?"
-        return (_named(COLUMNS, row) for row in self._connection.execute(query, [*args, limit]))
+
+        def begin() -> Iterator[tuple[Any, ...]]:
+            rows = self._connection.execute(query, [*args, limit])
+            return itertools.chain(rows.fetchmany(1000), rows)
+
+        return (_named(COLUMNS, row) for row in self._mending(begin))
 
     def summary(self, which: Filter) -> list[dict[str, Any]]:
         clause, args = which.clause()
         sums = "count(*), sum(tokens), sum(cost)"
         query = f"SELECT kind, actor, severity, {sums} FROM events WHERE {clause} GROUP BY 1, 2, 3"
         names = "kind", "actor", "severity", "events", "tokens", "cost"
-        return [_named(names, row) for row in self._connection.execute(query, args)]
+        return [_named(names, row) for row in self._mending(lambda: self._connection.execute(query, args).fetchall())]
 
     def close(self) -> None:
         self._connection.close()
@@ -113,9 +133,23 @@ def _named(names: tuple[str, ...], row: tuple[Any, ...]) -> dict[str, Any]:
 def _connect(home: Path) -> sqlite3.Connection:
     try:
         (connection := sqlite3.connect(home / FILE, timeout=120, check_same_thread=False)).executescript(TABLES)
-    except sqlite3.DatabaseError as error:
-        raise UsageError(f"Cannot use {home / FILE}: {error}. Delete it, and it is made again from the runs.") from None
+    except (sqlite3.DatabaseError, UnicodeError) as error:
+        if not _is_damage(error):
+            raise UsageError(f"Cannot use {home / FILE}: {error}.") from None
+        _discard(home)
+        (connection := sqlite3.connect(home / FILE, timeout=120, check_same_thread=False)).executescript(TABLES)
     return connection
+
+
+def _is_damage(error: Exception) -> bool:
+    return not getattr(error, "sqlite_errorname", "").startswith(
+        ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+    )
+
+
+def _discard(home: Path) -> None:
+    for path in home.glob(f"{FILE}*"):
+        path.unlink(missing_ok=True)
 
 
 def _drop(connection: sqlite3.Connection, run_id: str) -> None:

@@ -6,16 +6,14 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from pathlib import Path
 from typing import Any
 
 from nova_actors.agents.actor import Roster
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
-from nova_actors.errors import Halt, PolicyDenied, RunFailed, UsageError
+from nova_actors.errors import Halt, RunFailed, UsageError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
@@ -30,12 +28,11 @@ from nova_actors.outside.access import Outside
 from nova_actors.outside.servers import Offer
 from nova_actors.oversight.clearance import SUSPECT, WARNING, Clearance
 from nova_actors.remote import Remote
-from nova_actors.sandboxes import Host, NoSuchTier
+from nova_actors.sandboxing import Sandboxing
 from nova_actors.workflow import types
 from nova_actors.workflow.types import adapter, explain
 from nova_memory.entries import Entry
-from nova_sandbox.jobs import Execution, Job, SandboxError
-from nova_sandbox.policy import POLICY_FOLDER, Rules, read_rules
+from nova_sandbox.jobs import Execution, Job
 
 Reading = Callable[[Execution], Any]
 
@@ -60,11 +57,10 @@ class Effects:
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
         self._unclaimed: dict[str, set[str]] = {}
         self._memory = Access(recorder, roster)
-        self._outside = Outside(recorder, roster.traffic.gateway, settings, lambda: self._rules)
+        self._sandboxing = Sandboxing(recorder, roster.sandboxes, self.note, self.load)
+        self._outside = Outside(recorder, roster.traffic.gateway, settings, lambda: self._sandboxing.rules)
         self._clearance = Clearance(recorder, settings)
-        self._fresh: dict[str, set[str]] = collections.defaultdict(
-            set
-        )  # by step: replies that are not from the journal
+        self._fresh = collections.defaultdict[str, set[str]](set)  # by step: replies that are not from the journal
         self.shown = Stream()
 
     def open_step(self, step: str) -> None:
@@ -196,11 +192,7 @@ class Effects:
 
     async def called(self, asked_by: str, tool: str, agent: str, seconds: float, error: str) -> None:
         if asked_by in self._fresh.get(asked_by.partition(":")[0], ()):
-            self._write_call(asked_by, tool, agent, seconds, error)
-
-    def _write_call(self, key: str, name: str, agent: str, seconds: float, error: str) -> None:
-        began = int((time.time() - seconds) * 1e6)
-        self._recorder.write("call", key, {"name": name, "agent": agent, "began": began, "error": error})
+            self._recorder.write_call(asked_by, tool, agent, seconds, error)
 
     async def outside_tools(self, key: str, agent: str) -> Any:
         return await self._result(key, list[Offer], lambda: self._outside.offers(agent))
@@ -228,20 +220,10 @@ class Effects:
     async def execute(
         self, key: str, job: Job, workspace: str | None, agent: Agent | None, read: Reading, kind: Any
     ) -> Any:
-        async def run(host: Host, job: Job, name: str) -> Any:
-            if workspace and not await host.line.call("has", workspace):
-                async with host.shipping:
-                    if not await host.line.call("has", workspace):
-                        await host.line.call("keep", workspace, await self.load(workspace))
-            try:
-                done = await host.line.call("run", job, workspace, self._rules, name)
-            except PolicyDenied as denial:
-                self._recorder.write("denial", key, {"agent": name, "tier": job.tier, "reason": str(denial)})
-                raise
-            self._write_call(key, f"sandbox {job.program} ({done.tier})", name, done.seconds, done.limit or "")
-            return read(done)
+        async def run() -> Any:
+            return read(await self._sandboxing.run(key, job, workspace, agent))
 
-        return await self._result(key, kind, lambda: self._on_host(job, agent, run))
+        return await self._result(key, kind, run)
 
     async def send(self, key: str, sender: str, to: list[str], message: Any) -> None:
         async def post() -> None:
@@ -313,39 +295,7 @@ class Effects:
         return await self.spec_of(settings["model"]), settings["budget"]
 
     async def sandbox_obstacle(self, key: str, job: Job, agent: Agent | None) -> Any:
-        async def ask() -> Any:
-            try:
-                return await self._on_host(
-                    job, agent, lambda host, job, name: host.line.call("obstacle", job, self._rules, name)
-                )
-            except NoSuchTier as error:
-                return str(error)
-
-        return await self._result(key, str, ask)
-
-    async def _on_host(self, job: Job, agent: Agent | None, work: Callable[[Host, Job, str], Awaitable[Any]]) -> Any:
-        """`work` gets the job on the agent's own machine if it has one, and the name that the policy knows it by."""
-        try:
-            if agent and agent.vm:
-                from nova_sandbox.vm.config import load_machine  # most owners never need its libraries
-
-                project = self._recorder.progress.settings["project"]
-                job = dataclasses.replace(job, machine=load_machine(agent.vm, project))
-        except SandboxError as error:
-            raise UsageError(str(error)) from None
-        tier, name = "vm" if job.machine else job.tier, agent.name if agent else ""
-        tell = functools.partial(self.note, "waiting")
-        had_one = "sandboxed" in self._recorder.progress.notes
-        result = await self._roster.sandboxes.use(tier, lambda host: work(host, job, name), tell, had_one=had_one)
-        await self.note("sandboxed", True)
-        return result
-
-    @functools.cached_property
-    def _rules(self) -> Rules:
-        try:
-            return read_rules(Path(self._recorder.progress.settings["project"], POLICY_FOLDER))
-        except SandboxError as error:
-            raise UsageError(str(error)) from None
+        return await self._result(key, str, lambda: self._sandboxing.obstacle(job, agent))
 
     async def _result(self, key: str, kind: Any, work: Callable[[], Awaitable[Any]]) -> Any:
         """What `work` returns, from the journal if it has been done."""
