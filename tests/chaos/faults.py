@@ -1,7 +1,6 @@
 """Each fault is a context: what comes before its `yield` strikes a run in mid-call, and what comes after ends it."""
 
 import contextlib
-import os
 import signal
 import time
 
@@ -135,9 +134,11 @@ def halt(rig, job):
 
 @fault("fill the disk", gentle=True)
 def fill_disk(rig, job):
-    room = os.statvfs(ballast := rig.store.home)
-    with (ballast := ballast / "ballast").open("wb") as file:
-        os.posix_fallocate(file.fileno(), 0, room.f_bavail * room.f_frsize - job.chance.choice([0, 8192, 100_000]))
+    with (ballast := rig.store.home / "ballast").open("wb", buffering=0) as file:
+        with contextlib.suppress(OSError):
+            while file.write(bytes(1 << 22)):
+                pass
+        file.truncate(file.tell() - job.chance.choice([0, 8192, 100_000]))
     yield
     wait_until(lambda: not journal.is_owned(rig.store.folder(job.id)))
     ballast.unlink()

@@ -50,7 +50,7 @@ class Job:
             self.released.wait(120)
         if self.trouble:
             return self.trouble.pop()()
-        if echo := re.search(r"Echo (\w+)", prompt):
+        if echo := re.search(r"Echo ([ab]\d+)", prompt):
             return echo[1]
         if "Review the change" in prompt:
             return ACCEPT
@@ -95,7 +95,7 @@ class Job:
             assert "a + b" in git(self.project, "show", f"{report['branch']}:calc.py")
             git(self.project, "branch", "-D", report["branch"])
         else:
-            assert report["branch"] is None and (self.kind == "hopeless" or self.was_fed_rubbish), report["reason"]
+            assert report["branch"] is None and (self.kind == "hopeless" or self.was_fed_rubbish), report["attempts"]
         assert not git(self.project, "status", "--porcelain") and git(self.project, "branch").split() == ["*", "main"]
         assert KEY not in json.dumps([report, self.model.prompts, [r.data for r in records]]), "the canary leaked"
 

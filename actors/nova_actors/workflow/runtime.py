@@ -181,6 +181,13 @@ class Runtime:
             raise UsageError(
                 f"The workflow cannot be sent to Ray: {error}. Open locks, files and clients inside its steps."
             ) from None
+        owner = self.owner
+        try:
+            return self._get(owner, owner.send("unpack", method, content), args[0])
+        except RunFailed:
+            if self.owner is owner:
+                raise
+        # The owner had died, perhaps long ago. Asking twice starts nothing twice.
         return self._get(self.owner, self.owner.send("unpack", method, content), args[0])
 
     def _get(self, owner: Remote, sent: Any, run_id: str) -> Any:
