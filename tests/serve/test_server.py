@@ -226,7 +226,7 @@ def test_the_rate_is_limited_and_strangers_do_not_use_up_the_users():
         headers = [(b"host", b"localhost"), (b"authorization", b"Bearer " + token)]
         return guard._refusal(HTTPConnection({"type": "http", "path": "/api/runs", "headers": headers}))
 
-    guard = Guard(None, "right", [])
+    guard = Guard(None, ["right"], [])
     assert any(refusal(b"wrong")[0] == 429 for _ in range(100_000)) and refusal(b"right") is None
 
 

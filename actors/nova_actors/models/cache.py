@@ -25,6 +25,7 @@ class Cache:
     def __init__(self, database: Database, gateway: Remote) -> None:
         self._execute, self._gateway = database.execute, gateway
         self._places: dict[str, str] = {}
+        self._asking = asyncio.Lock()
         self._fetching: dict[str, asyncio.Event] = {}
         self._execute("DELETE FROM replies WHERE at < ?", (_oldest(),))
 
@@ -34,8 +35,9 @@ class Cache:
         """The cached reply, or else the one that `fetch` gets. Identical calls wait for the first."""
         last = request.messages[-1]
         rest = dataclasses.replace(request, messages=request.messages[:-1], cache=None, model=None)
-        if model not in self._places:
-            self._places[model] = await self._gateway.call("place_of", model)
+        async with self._asking:  # callers go on in the order in which they came
+            if model not in self._places:
+                self._places[model] = await self._gateway.call("place_of", model)
         context = digest(project, model, self._places[model], rest, dataclasses.replace(last, text=""))
         key = digest(context, last.text)
         while key in self._fetching:
