@@ -67,21 +67,20 @@ class Job(BaseModel):
 
     @property
     def design(self) -> Design:
-        design = Design(name=self.name, tagline=self.tagline, look=self.wishes.look(), pages=self.pages).model_copy(
-            deep=True
-        )
+        pages = [page.model_copy(deep=True) for page in self.pages]
+        design = Design(name=self.name, tagline=self.tagline, look=self.wishes.look(), pages=pages)
         for page in design.pages:  # a hero leads to the next page, whichever that has become
             for hero in (block for block in page.blocks if isinstance(block, Hero)):
                 hero.action = design.after(page).title
         return design
 
-    def draft(self, brief: Brief, others: list[Draft], wish: str = "") -> Draft:
+    def draft(self, brief: Brief, others: list[Draft]) -> Draft:
         plain = unicodedata.normalize("NFKD", brief.title).encode("ascii", "ignore").decode().lower()
         name = base = "-".join(word[:20] for word in re.findall(r"[a-z][a-z0-9]*", plain)[:4]) or "page"
         taken = [each.replace("-", "") for each in (*(page.id for page in self.pages), *(draft.id for draft in others))]
         for number in range(2, len(taken) + 2):
             name = f"{base}{number}" if name.replace("-", "") in taken else name
-        return Draft(id=name, title=brief.title, purpose=brief.purpose, wish=wish)
+        return Draft(id=name, title=brief.title, purpose=brief.purpose)
 
 
 flow = Workflow(DESIGN, Job)
@@ -103,11 +102,7 @@ async def sitemap(job: Job, context: Context) -> Update:
         drafts.append(job.draft(brief, drafts))
     suggested = Wishes(wanted={"style": drawn.style, "colour": drawn.colour})
     about: Update = drawn.model_dump(include={"name", "tagline", "tracks_data"})
-    return about | {
-        "suggested": suggested,
-        "taste": taste,
-        "drafts": drafts,
-    }
+    return about | {"suggested": suggested, "taste": taste, "drafts": drafts}
 
 
 @flow.step()

@@ -62,11 +62,8 @@ class Exchange:
             except (Unsound, OSError, EOFError) as ending:
                 await inbox.put(ending)
 
-        self.sessions[session], listening, meter = (
-            inbox,
-            asyncio.create_task(listen()),
-            telemetry.Meter(self.book, link.device),
-        )
+        self.sessions[session] = inbox
+        listening, meter = asyncio.create_task(listen()), telemetry.Meter(self.book, link.device)
         heard: Message | Exception = Message()
         try:
             with self._ending(link):
