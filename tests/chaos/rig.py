@@ -9,6 +9,7 @@ import psutil
 
 from nova_actors.journal import journal
 from nova_actors.journal.store import Store
+from nova_ray.cascade.service import SMALLEST_CALL
 from tests.chaos.faults import FAULTS
 from tests.chaos.jobs import BUDGET, Job
 from tests.mock_model import KEY
@@ -77,7 +78,7 @@ class Rig(contextlib.AbstractContextManager):
         job, started, self.hits = Job(self, seed), time.monotonic(), 0
         self._serve()
         if name == "exhaust the budget":
-            job.budget = job.chance.randint(10, 300 if job.kind == "workflow" else 5000)
+            job.budget = job.chance.randint(*(10, 300) if job.kind == "workflow" else (SMALLEST_CALL, 5000))
             job.reached.set()
         if name == "kill the driver":
             known, self.driver = self.store.run_ids(), self.nova.start(*job.command, cwd=job.project)

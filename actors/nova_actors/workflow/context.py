@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import inspect
 import itertools
-import time
 import typing
 import uuid
 from collections.abc import Awaitable, Callable
@@ -19,16 +18,15 @@ from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
 from nova_actors.budget.ledger import Account
-from nova_actors.errors import ActorLost, BadOutput, Rejected, UsageError
+from nova_actors.errors import ActorLost, Rejected, UsageError
 from nova_actors.journal.values import digest
-from nova_actors.line import line_to
 from nova_actors.memory import tools as memory
-from nova_actors.models.calls import Reply, Request, ToolCall
-from nova_actors.models.conversation import AskOptions, Described, Function, check_options, converse, request_for
+from nova_actors.models.calls import Reply, Request
+from nova_actors.models.conversation import AskOptions, check_options, request_for
 from nova_actors.models.spec import ModelSpec
-from nova_actors.outside.servers import Offer
-from nova_actors.remote import Remote, perform
 from nova_actors.workflow.activity import Activity, perform_once
+from nova_actors.workflow.asking import Asking
+from nova_actors.workflow.link import Link
 from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
 from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job, Limits
@@ -38,27 +36,6 @@ T = TypeVar("T")
 MAX_RESTARTS = 1
 
 calling_thread = contextvars.ContextVar("thread", default=0)  # the one that a blocking step made its call from
-
-
-@dataclass(frozen=True)
-class Link:
-    """The way to a run's owner: direct inside its process, and through Ray once pickled."""
-
-    run_id: str
-    name: str
-    workspace: Path
-    owner: Remote
-    with_outside_tools: tuple[str, ...] = ()
-    """The agents that have any."""
-    effects: object = None
-
-    async def call(self, method: str, *args: Any) -> Any:
-        if self.effects:
-            return await getattr(self.effects, method)(*args)
-        return await line_to(self.owner).call("effect", self.name, method, *args)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Link, (self.run_id, self.name, self.workspace, self.owner, self.with_outside_tools)
 
 
 async def together(*work: Awaitable[T]) -> list[T]:
@@ -105,75 +82,21 @@ class Context:
     async def ask(self, prompt: str | Request, *, output: None = None, **options: Unpack[AskOptions]) -> Reply: ...
     async def ask(self, prompt: str | Request, *, output: Any = None, **options: Unpack[AskOptions]) -> Any:
         """Call a model within the budget, for text or for a value of the type `output`. Every turn is journaled."""
-        agent, keys = self._caller.agent, list[str]()
-        options = check_options(options)
+        agent, options = self._caller.agent, check_options(options)
         own = agent.tools if agent else ()
         tools = options.get("tools", [*filter(callable, own), *memory.MemoryTools(self).named(own)])
         request = prompt if isinstance(prompt, Request) else request_for(prompt, agent.prompt if agent else "", options)
-
-        async def send(turn: Request) -> Reply:
-            keys.append(self._next(f"model-{digest(turn)}"))
-            return await self._send(keys[-1], turn, options.get("on_text"))
-
-        async def use_tool(name: str, function: Callable[..., Any], *args: Any) -> Any:
-            # By the reply that asked for it, since other conversations may be using the same tool meanwhile.
-            return await self._effect(False, f"{name} for {digest(keys[-1])}", function, args, {}, None)
-
-        async def oversee(call: ToolCall, is_risky: bool, use: Callable[[], Awaitable[str]]) -> str:
-            if question := await self._link.call("clearance", keys[-1], self._caller.name, call.name, is_risky):
-                try:
-                    await self._gate(question, call.arguments, None, False)
-                except Rejected as refusal:
-                    return f"Error: the user did not allow this call. {refusal.comment}"
-            began, text = time.monotonic(), await use()
-            facts = call.name, self._caller.name, time.monotonic() - began, "error" * text.startswith("Error: ")
-            await self._link.call("called", keys[-1], *facts)
-            return text
-
-        functions: list[Function | Described] = [*await self._outside_tools(request), *map(Function, tools)]
-        try:
-            return await converse(send, use_tool, oversee, request, output, functions, options.get("max_turns", 12))
-        except BadOutput as error:
-            error.calls = keys
-            raise
-
-    async def _outside_tools(self, request: Request) -> list[Described]:
-        """None where the reply is begun for the model, which leaves no place for a call."""
-
-        async def use(offer: Offer, arguments: dict[str, Any]) -> str:
-            key = self._next(f"tool {offer.tool.name}-{digest(arguments)}")
-            with self.activity.call():
-                return str(await self._link.call("use_outside_tool", key, name, offer, arguments))
-
-        if (name := self._caller.name).upper() not in self._link.with_outside_tools or request.prefill:
-            return []
-        offers = await self._link.call("outside_tools", f"{self.key.partition(':')[0]}:tools-{name}", name)
-        return [Described(offer.tool, functools.partial(use, offer)) for offer in offers]
-
-    async def _send(self, key: str, request: Request, on_text: Callable[[str], object] | None) -> Reply:
-        stream = on_text and uuid.uuid4().hex
-        with self.activity.call():
-            asking = self._link.call("ask", key, self._caller, request, stream)
-            reply: Reply = await (self._listen(asking, stream, on_text) if on_text and stream else asking)
-        return reply
-
-    async def _listen(self, asking: Awaitable[Reply], stream: str, on_text: Callable[[str], object]) -> Reply:
-        gateway, asked, told = await self._link.call("gateway"), asyncio.ensure_future(asking), ""
-        try:
-            while True:
-                more = asyncio.ensure_future(gateway.call("more_text", stream))
-                await asyncio.wait([asked, more], return_when=asyncio.FIRST_COMPLETED)
-                if not more.cancel() and more.exception():
-                    await asyncio.wait([asked])  # the gateway died, and the call is being retried
-                if (text := asked.result().text if asked.done() else more.result()) != told:
-                    await perform(on_text, told := text)
-                    if asked.done() and told != asked.result().text:
-                        continue
-                if asked.done():
-                    return asked.result()
-        finally:
-            asked.cancel()
-            gateway.send("end_stream", stream)
+        asking = Asking(
+            link=self._link,
+            step=self.key.partition(":")[0],
+            caller=self._caller,
+            activity=self.activity,
+            next_key=self._next,
+            effect=functools.partial(self._effect, False, options={}, returns=None),
+            gate=functools.partial(self._gate, answer=None, in_order=False),
+            on_text=options.get("on_text"),
+        )
+        return await asking.answer(request, output, tools, options.get("max_turns", 12))
 
     async def remember(self, text: str, *, pool: str | None = None, **fields: Any) -> str:
         """Store a memory for this agent alone, or in a pool that it was granted. A plain step's go to the project's."""

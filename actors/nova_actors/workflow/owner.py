@@ -31,10 +31,10 @@ from nova_actors.outside.access import agents_with_tools
 from nova_actors.oversight.watch import Watch, Watched
 from nova_actors.remote import Remote
 from nova_actors.sandboxes import Sandboxes
-from nova_actors.workflow.context import Link
 from nova_actors.workflow.effects import Effects
 from nova_actors.workflow.fingerprint import describe_changes
 from nova_actors.workflow.graph import Workflow
+from nova_actors.workflow.link import Link
 from nova_actors.workflow.placement import Placement
 from nova_actors.workflow.replay import RecordedEffects, Replay, Tape, replay
 from nova_actors.workflow.routes import Routes

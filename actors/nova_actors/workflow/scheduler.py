@@ -25,9 +25,10 @@ from nova_actors.journal.progress import Frame
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
 from nova_actors.journal.values import Values, digest
-from nova_actors.workflow.context import Context, Link
+from nova_actors.workflow.context import Context
 from nova_actors.workflow.effects import Effects
 from nova_actors.workflow.graph import Step
+from nova_actors.workflow.link import Link
 from nova_actors.workflow.placement import Placement, call_here, runs_elsewhere
 from nova_actors.workflow.routes import Routes
 from nova_actors.workflow.state import StateSchema
