@@ -276,6 +276,13 @@ def test_a_step_that_kills_its_process_loses_nothing_before_it(runtime, tmp_path
     assert runtime.start(chain(first, second), run_id="fatal").result().log == tallies(tmp_path / "first") == ["x"]
 
 
+def test_an_agent_that_died_while_idle_does_not_fail_the_next_step(runtime):
+    flow = single(lambda state: {"log": [str(os.getpid())]}, agent="IDLER")
+    [first] = runtime.start(flow).result().log
+    os.kill(int(first), 9)
+    assert runtime.start(flow).result().log != [first]
+
+
 def test_a_loop_that_never_ends_is_stopped(runtime):
     flow = counter(10**9)
     flow.max_steps = 50

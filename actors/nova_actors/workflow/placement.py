@@ -1,8 +1,10 @@
 """Runs a step's function where it belongs: in the owner, on an agent, or in a Ray task."""
 
 import asyncio
+import collections
 import functools
 import inspect
+import math
 import signal
 import threading
 import time
@@ -15,7 +17,7 @@ from ray import cloudpickle
 
 from nova_actors.agents.actor import Roster
 from nova_actors.errors import ActorLost, Halt
-from nova_actors.remote import Outcome, perform, portable, unwrap, wait_for
+from nova_actors.remote import Outcome, Remote, perform, portable, unwrap, wait_for
 from nova_actors.workflow.blocking import BlockingContext
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Step
@@ -23,6 +25,7 @@ from nova_actors.workflow.types import AS_STORED
 from nova_cluster.tags import OFF_SANDBOX_NODES
 
 KILLABLE = {"CPU": 0.25}  # bounds the processes that a fan-out of steps with a timeout can start
+KNOWN_ALIVE_SECONDS = 0.05  # spares a chain of quick steps the check
 
 
 def runs_in_task(step: Step) -> bool:
@@ -71,6 +74,8 @@ class Placement:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._shipped: dict[int, bytes] = {}
+        self._answered: dict[str, float] = {}
+        self._checking = collections.defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def call(
         self, label: str, step: Step, model: type[BaseModel] | None, value: object, context: Context | None
@@ -80,8 +85,7 @@ class Placement:
             self._shipped[id(step)] = cloudpickle.dumps((step.function, model))
         args = self._shipped[id(step)], value, context, step.timeout
         if step.performer and not runs_in_task(step):
-            actor = self._roster.agent(step.performer.name, step.performer.level)
-            return await actor.call("work", label, _call_shipped, *args, label=label)
+            return await self._call_agent(self._roster.agent(step.performer.name, step.performer.level), label, args)
         resources = dict(step.resources or KILLABLE)
         options = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
         options |= {"memory": resources.pop("memory")} if "memory" in resources else {}
@@ -94,6 +98,20 @@ class Placement:
             if step.timeout and time.monotonic() - started >= step.timeout:
                 raise _timed_out(step.timeout) from None
             raise ActorLost(f"The process that ran step {step.name} died.") from None
+
+    async def _call_agent(self, actor: Remote, label: str, args: tuple[Any, ...]) -> Any:
+        """An actor that died before the step began has not failed it, so the step waits for its restart."""
+        async with self._checking[actor.name]:
+            if time.monotonic() - self._answered.get(actor.name, -math.inf) > KNOWN_ALIVE_SECONDS:
+                await actor.restarted()
+                self._answered[actor.name] = time.monotonic()
+        try:
+            result = await actor.call("work", label, _call_shipped, *args, label=label)
+        except ActorLost:
+            self._answered.pop(actor.name, None)
+            raise
+        self._answered[actor.name] = time.monotonic()
+        return result
 
 
 _unpack = functools.lru_cache(maxsize=256)(cloudpickle.loads)
