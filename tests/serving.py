@@ -41,4 +41,4 @@ class Served:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.communicate()
+        self.complaints = self.process.communicate()[1]

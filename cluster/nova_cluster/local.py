@@ -5,9 +5,11 @@ import json
 import logging
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -123,6 +125,8 @@ def join(address: str, *, echo: bool = False) -> None:
     # Workers import what this program can import, and no more. Left alone, Ray adds the current folder,
     # where a repository's own `yaml.py` would run outside the sandbox.
     job = JobConfig(_client_job=True, _py_driver_sys_path=[os.path.abspath(path) for path in reversed(sys.path)])
+    ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True  # it answers a plain SIGTERM with a C++ stack trace
+    own_handler = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
             address,
@@ -133,6 +137,8 @@ def join(address: str, *, echo: bool = False) -> None:
         )
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise ClusterError(f"Cannot join Ray at {address}: {error}") from None
+    if callable(own_handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, own_handler)  # Ray has put its own there
 
 
 def token_in(path: Path) -> str:

@@ -134,7 +134,7 @@ def _serve(
 
     stop_on_signals()
     site = deployment.Site(places, port, load_settings(places[0], address=address).address, **listening)
-    with contextlib.suppress(KeyboardInterrupt, SystemExit):  # which is what Ray makes of SIGTERM
+    with contextlib.suppress(KeyboardInterrupt):
         deployment.run(site, ready, daily, at)
 
 

@@ -25,3 +25,4 @@ def test_a_running_server_pairs_syncs_reports_and_sends_spans(tmp_path):
         assert peer["id"][:8] in laptop("sync", "status")["device"]
         wait_until(lambda: any(span.name.startswith("sync") for span in receiver.spans()))
     assert b"canary" not in b"".join(receiver.bodies["/v1/traces"]) and desk.nova.processes() == []
+    assert (served.process.returncode, "SIGTERM" in served.complaints) == (0, False)
