@@ -110,7 +110,8 @@ class View:
             name: found for name in ids if (found := self._beginnings.get(name) or self._beginning(name))
         }
         latest_first = sorted(self._beginnings.items(), key=lambda named: named[1], reverse=True)
-        return [(name, cursor) for name, (cursor, project) in latest_first if self.holds(project)]
+        holds = functools.cache(self.holds)
+        return [(name, cursor) for name, (cursor, project) in latest_first if holds(project)]
 
     def _beginning(self, run_id: str) -> tuple[str, str] | None:
         with contextlib.suppress(NovaError, OSError, StopIteration):

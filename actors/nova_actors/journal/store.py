@@ -1,5 +1,6 @@
 """The folder that holds all runs."""
 
+import contextlib
 import errno
 import itertools
 import os
@@ -43,12 +44,17 @@ class Store:
 
     def run_ids(self) -> list[str]:
         """The runs that hold records, the last to be active first."""
-        folders = {segment.parent for segment in self.home.glob("runs/[!.]*/*.arrows")}
-        return [folder.name for folder in sorted(folders, key=lambda folder: -folder.stat().st_mtime_ns)]
+        active = {}
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.home / "runs") as folders:
+            for folder in folders:  # not pathlib's glob, which is slower
+                with contextlib.suppress(OSError):  # it is no folder, or has just been pruned
+                    if not folder.name.startswith(".") and _holds_records(folder.path):
+                        active[folder.name] = folder.stat().st_mtime_ns
+        return sorted(active, key=active.__getitem__, reverse=True)
 
     def find(self, name: str) -> str:
         """The run that `name` stands for: its id, the start of one, or `last`."""
-        if self._holds_records(name):
+        if self._has(name):
             return name
         known = self.run_ids()
         matches = known[:1] if name == "last" else [run_id for run_id in known if run_id.startswith(name)]
@@ -57,13 +63,12 @@ class Store:
         return matches[0]
 
     def known(self, run_id: str) -> str:
-        if not self._holds_records(run_id):
+        if not self._has(run_id):
             raise UsageError(f"There is no run {run_id!r}. See `nova runs`.")
         return run_id
 
-    def _holds_records(self, run_id: str) -> bool:
-        folder = self.folder(run_id)
-        return folder.is_dir() and any(name.endswith(".arrows") for name in os.listdir(folder))
+    def _has(self, run_id: str) -> bool:
+        return (folder := self.folder(run_id)).is_dir() and _holds_records(folder)
 
     def stamp(self, run_id: str) -> str:
         """Changes whenever the run's records do."""
@@ -117,3 +122,7 @@ class Store:
         if progress.status == "running" and not owned:
             progress.status, progress.reason = "interrupted", "Its process ended before the run did."
         return progress
+
+
+def _holds_records(folder: str | Path) -> bool:
+    return any(name.endswith(".arrows") for name in os.listdir(folder))
