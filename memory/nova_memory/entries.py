@@ -83,7 +83,7 @@ class Rule(BaseModel):
 class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    text: Annotated[str, BeforeValidator(_text), Field(max_length=MAX_CHARS)]
+    text: Annotated[str, Field(max_length=MAX_CHARS), BeforeValidator(_text)]
     id: str = Field(default_factory=lambda: f"mem_{secrets.token_hex(8)}", pattern=f"^{ID.pattern}$")
     kind: Kind = "semantic"
     speaker: Name = ""

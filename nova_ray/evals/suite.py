@@ -1,6 +1,8 @@
 """The form of a suite, and reading one with its cases."""
 
 import csv
+import io
+import itertools
 import json
 import re
 from pathlib import Path
@@ -123,9 +125,11 @@ def read_cases(path: Path) -> Any:
             return read_document(path)
         if path.stat().st_size > MAX_BYTES or "\0" in (text := path.read_text("utf-8-sig")):
             raise ValueError("it is larger than 256 MiB, or not UTF-8")
-        if path.suffix.lower() != ".jsonl":
-            return [row for _, row in table(text, "input")]
-        return [_line(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        lines = (_line(number, line) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+        rows = lines if path.suffix.lower() == ".jsonl" else (row for _, row in table(text, "input"))
+        if len(cases := [*itertools.islice(rows, MAX_TRIALS + 1)]) > MAX_TRIALS:
+            raise ValueError(f"it has more than {MAX_TRIALS:,} cases. Split it")
+        return cases
     except (OSError, ValueError, RecursionError, csv.Error) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
@@ -133,7 +137,7 @@ def read_cases(path: Path) -> Any:
 def _line(number: int, line: str) -> Any:
     try:
         return json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ValueError(f"line {number} is not JSON") from None
 
 

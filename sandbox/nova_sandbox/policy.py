@@ -8,6 +8,7 @@ import functools
 import json
 import os
 import re
+import resource
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ BUILT_IN = Path(__file__).with_name("policy.rego")
 FOR_MACHINES = BUILT_IN.parent / "vm" / "policy.rego"  # apart, since every rule slows every decision
 POLICY_FOLDER = ".nova/policy"
 MAX_BYTES = 256 * 1024
+RESERVED = 270 * 1024**3  # of addresses, without which regopy's allocator aborts the process
 # With this beside them, rules that deny nothing still give an empty set, and no answer always means an error.
 ANCHOR = 'package nova.sandbox\nimport rego.v1\ndeny contains "" if false\n'
 
@@ -82,6 +84,11 @@ class Policy:
 
 class Compiled:
     def __init__(self, rules: Rules) -> None:
+        if any(0 <= resource.getrlimit(kind)[0] < RESERVED for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)):
+            raise SandboxError(
+                "The sandbox cannot start under this shell's `ulimit -v` or `ulimit -d`: it reserves far more "
+                "addresses than it uses. Lift that limit, and cap memory with a cgroup if you need to."
+            )
         import regopy
 
         self._interpreter, self._lock = regopy.Interpreter(), threading.Lock()

@@ -180,6 +180,12 @@ def test_a_table_as_people_save_it_is_a_suite(tmp_path):
     assert read_suite(tmp_path / "a.csv") == read_suite(tmp_path / "b.jsonl")
 
 
+def test_reading_stops_past_the_most_cases(tmp_path):
+    write(tmp_path, {"many.jsonl": '{"input": 1}\n' * 100_001 + "never read"})
+    with pytest.raises(nova.UsageError, match="more than 100,000 cases"):
+        read_suite(tmp_path / "many.jsonl")
+
+
 def test_the_exit_code_tells_a_pass_a_pause_a_failed_gate_and_a_bad_suite_apart(nova, server, tmp_path):
     write(
         tmp_path,

@@ -8,7 +8,7 @@ import pytest
 import nova_ray as nova
 from nova_sandbox.jobs import Job
 from nova_sandbox.policy import BUILT_IN, Policy, describe, user_folder
-from tests.projects import write
+from tests.projects import Nova, write
 
 HEADER = "package nova.sandbox\nimport rego.v1\n"
 GRANT = "package nova.grants\nimport rego.v1\nnetwork := true\n"
@@ -72,3 +72,9 @@ def test_a_project_can_deny_and_only_the_user_can_grant(tmp_path):
         write(user_folder(), {"grants.rego": GRANT})
         with nova.Sandbox(project=tmp_path) as box:
             assert [box.run_python(source, network=network).exit_code for network in (True, False)] == [0, 1]
+
+
+def test_a_limit_on_addresses_gets_a_message_and_no_abort(tmp_path):
+    write(tmp_path, {"one.py": "print(1)"})
+    done = Nova(tmp_path)("exec", tmp_path / "one.py", before=["sh", "-c", 'ulimit -v 16000000 && exec "$0" "$@"'])
+    assert done.returncode == 2 and "ulimit -v" in done.stderr
