@@ -6,6 +6,7 @@ import functools
 import inspect
 import io
 import os
+import re
 import threading
 import time
 import traceback
@@ -95,11 +96,16 @@ class Remote:
     def __reduce__(self) -> tuple[Any, ...]:
         return named, (self.name, self.namespace)  # a handle takes longer to pickle than a call takes
 
-    async def call(self, method: str, *args: Any, label: str = "") -> Any:
-        """Ray's dashboard lists the call under its `label`."""
-        labelled = label and self.handle.call.options(name=label)
+    async def call(self, method: str, *args: Any) -> Any:
         with self._alive():
-            return unwrap(await wait_for(labelled.remote(method, *args) if labelled else self.send(method, *args)))
+            return unwrap(await wait_for(self.send(method, *args)))
+
+    async def work(self, run_id: str, key: str, task: Callable[..., Any], *args: Any) -> Any:
+        """Give an agent work. Ray's dashboard lists it under the name of its step."""
+        # With no run id or visit in it: Ray's metrics keep a series for each name, for as long as the node lives.
+        named_call: Any = self.handle.call.options(name=re.sub(r"#\d+|\[\d+\]", "", key.partition(":")[0]))
+        with self._alive():
+            return unwrap(await wait_for(named_call.remote("work", f"{run_id} {key}", task, *args)))
 
     async def restarted(self) -> None:
         """Wait for Ray to start the actor again. Meanwhile calls fail at once."""

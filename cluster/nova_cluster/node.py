@@ -19,6 +19,9 @@ SETTINGS: dict[str, Any] = {
     "enable_worker_prestart": True,
     "prestart_worker_first_driver": False,
     "worker_niceness": 0,  # by default the dashboard would get the CPU ahead of the work
+    # The journal has the history. By default the dashboard's would grow for hours, to hundreds of megabytes.
+    "task_events_max_num_task_in_gcs": 5000,
+    "task_events_max_dropped_task_attempts_tracked_per_job_in_gcs": 5000,
 }
 
 

@@ -90,7 +90,8 @@ def test_a_submitted_build_needs_a_sandbox_node_runs_its_tests_only_there_and_co
     assert "a + b" in git(repo, "show", f"{done['branch']}:calc.py") and model.prompts[0].startswith("You are OURS.")
     assert git(repo, "show", f"{done['branch']}:draft.txt") == "Not committed"
     assert cluster("show", "last") == done and cluster("apply", "last")["changed"] == ["calc.py"]
-    assert any(task["name"].startswith(f"{done['run_id']} execute#1") for task in cluster.listed("tasks"))
+    names = {task["name"] for task in cluster.listed("tasks")}
+    assert any(name.startswith("execute") for name in names) and done["run_id"] not in str(names)
 
 
 def test_a_submitted_workflow_spreads_over_nodes_without_secrets_and_takes_an_answer(cluster):

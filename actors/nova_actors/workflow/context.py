@@ -236,10 +236,10 @@ class Context:
 
     async def run_on(self, actor: str, level: int, work: Callable[..., Awaitable[T]], /, *args: Any) -> T:
         """As `delegate`, with this very context, which must be a fresh scope."""
-        remote, deaths, label = await self._link.call("actor", actor, level), 0, f"{self.run_id} {self.key}"
+        remote, deaths = await self._link.call("actor", actor, level), 0
         while True:
             try:
-                result: T = await remote.call("work", label, work, self, *args, label=label)
+                result: T = await remote.work(self.run_id, self.key, work, self, *args)
                 return result
             except ActorLost:
                 if (deaths := deaths + 1) > MAX_RESTARTS:

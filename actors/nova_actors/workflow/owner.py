@@ -147,7 +147,8 @@ class Owner(Listening):
     ) -> Scheduler:
         self._effects[name] = effects
         link = Link(name.partition("@")[0], name, recorder.workspace.folder, self._self, (*tooled,), effects)
-        return Scheduler(Engine(recorder, self._values, effects, Placement(self._roster), link), Routes(flow))
+        placement = Placement(link.run_id, self._roster)
+        return Scheduler(Engine(recorder, self._values, effects, placement, link), Routes(flow))
 
     async def _drive(self, run_id: str, scheduler: Scheduler, recorder: Recorder) -> Any:
         request = self._store.folder(run_id) / CANCEL_REQUEST

@@ -71,21 +71,21 @@ def _call_blocking(
 
 
 class Placement:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, run_id: str, roster: Roster) -> None:
+        self._run_id, self._roster = run_id, roster
         self._shipped: dict[int, bytes] = {}
         self._answered: dict[str, float] = {}
         self._checking = collections.defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def call(
-        self, label: str, step: Step, model: type[BaseModel] | None, value: object, context: Context | None
+        self, key: str, step: Step, model: type[BaseModel] | None, value: object, context: Context | None
     ) -> Any:
         """With `model`, `value` is the state as plain data: pickling a class takes longer than the call."""
         if id(step) not in self._shipped:
             self._shipped[id(step)] = cloudpickle.dumps((step.function, model))
         args = self._shipped[id(step)], value, context, step.timeout
         if step.performer and not runs_in_task(step):
-            return await self._call_agent(self._roster.agent(step.performer.name, step.performer.level), label, args)
+            return await self._call_agent(self._roster.agent(step.performer.name, step.performer.level), key, args)
         resources = dict(step.resources or KILLABLE)
         options = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
         options |= {"memory": resources.pop("memory")} if "memory" in resources else {}
@@ -99,14 +99,14 @@ class Placement:
                 raise _timed_out(step.timeout) from None
             raise ActorLost(f"The process that ran step {step.name} died.") from None
 
-    async def _call_agent(self, actor: Remote, label: str, args: tuple[Any, ...]) -> Any:
+    async def _call_agent(self, actor: Remote, key: str, args: tuple[Any, ...]) -> Any:
         """An actor that died before the step began has not failed it, so the step waits for its restart."""
         async with self._checking[actor.name]:
             if time.monotonic() - self._answered.get(actor.name, -math.inf) > KNOWN_ALIVE_SECONDS:
                 await actor.restarted()
                 self._answered[actor.name] = time.monotonic()
         try:
-            result = await actor.call("work", label, _call_shipped, *args, label=label)
+            result = await actor.work(self._run_id, key, _call_shipped, *args)
         except ActorLost:
             self._answered.pop(actor.name, None)
             raise

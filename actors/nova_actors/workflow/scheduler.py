@@ -199,9 +199,7 @@ class Scheduler:
         engine.effects.open_step(key)
         try:
             if elsewhere:
-                return await engine.placement.call(
-                    f"{engine.link.run_id} {key}", step, None if step.each else self._flow.state, value, context
-                )
+                return await engine.placement.call(key, step, None if step.each else self._flow.state, value, context)
             return await call_here(step.function, value, context, step.timeout)
         finally:
             await engine.effects.close_step(key)
