@@ -50,6 +50,8 @@ def _model() -> str:
 def _sandbox() -> str:
     with Sandbox() as sandbox:
         problems = {tier: sandbox.problem_with(tier) for tier in TIERS}
+        if not all(problems.values()):
+            sandbox.run_python("pass")  # which the policy must allow
     ways = {} if problems["vm"] else {"vm": f" ({Abilities.read()})"}
     lines = [f"{tier}: {problem or 'isolates'}{ways.get(tier, '')}" for tier, problem in problems.items()]
     if all(problems.values()):

@@ -1,6 +1,7 @@
 """Merges a block of Python into a file: each function or class replaces the one with its name."""
 
 import ast
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -82,7 +83,7 @@ def is_whole_file(old: str, new: str, *, named: bool) -> bool:
 
 def merge(old: str, block: str) -> str:
     """Statements that the definitions do not need, such as usage examples, are left out."""
-    module, source = parse(block), block.split("\n")
+    module, source = parse(block), _in_steps_of(old, block)
     needed = {
         name.id
         for node in module.body
@@ -188,18 +189,41 @@ def _indent(lines: list[str], node: ast.stmt) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def _reindent(lines: list[str], node: ast.stmt, indent: str) -> list[str]:
-    """Shift code sideways. Lines inside a string are data and stay, unless the string is a docstring."""
-    current = lines[0][: len(lines[0]) - len(lines[0].lstrip())]
+def _step(text: str) -> str:
+    """One level of indent, as the first definition with a body of its own has it."""
+    lines, found = text.split("\n"), (node for node in parse(text).body if isinstance(node, Definition))
+    return next(filter(None, (_indent(lines, node.body[0]) for node in found)), "")
+
+
+def _in_steps_of(old: str, block: str) -> list[str]:
+    """The block's lines, indented as the file is: models write four spaces whatever they are shown."""
+    lines, wanted, given = block.split("\n"), _step(old), _step(block)
+    if not (wanted and given):
+        return lines
+    data, levels = _data_lines(parse(block)), re.compile(f"^({given})+")
+    return [
+        line if at in data else levels.sub(lambda found: wanted * found[0].count(given), line)
+        for at, line in enumerate(lines)
+    ]
+
+
+def _data_lines(node: ast.AST) -> set[int]:
+    """The lines that begin inside a string other than a docstring, counted from 0. Their indent is data."""
     docstrings = {id(part.value) for part in ast.walk(node) if isinstance(part, ast.Expr)}
-    data = {
-        number - 1 - span(node).start
+    return {
+        at
         for part in ast.walk(node)
         if isinstance(part, ast.Constant | ast.JoinedStr) and id(part) not in docstrings
-        for number in range(part.lineno + 1, (part.end_lineno or 0) + 1)
+        for at in range(part.lineno, part.end_lineno or 0)
     }
+
+
+def _reindent(lines: list[str], node: ast.stmt, indent: str) -> list[str]:
+    """Shift code sideways."""
+    current, data = lines[0][: len(lines[0]) - len(lines[0].lstrip())], _data_lines(node)
     return [
-        line if at in data or not line.strip() else indent + line.removeprefix(current) for at, line in enumerate(lines)
+        line if at in data or not line.strip() else indent + line.removeprefix(current)
+        for at, line in enumerate(lines, span(node).start)
     ]
 
 

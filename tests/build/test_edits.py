@@ -101,6 +101,15 @@ def test_a_one_line_edit_changes_only_that_line(reply, saved):
     assert changed == original.replace(b"a - b", b"a + b")
 
 
+@pytest.mark.parametrize("step", ["\t", "  ", " " * 8])
+def test_a_function_takes_the_files_indent_and_its_strings_keep_theirs(step):
+    def source(step, value):
+        return f'class A:\n{step}def f(self):\n{step * 2}if self:\n{step * 3}return """\n    {value}"""\n'
+
+    changed = edit(f"a.py\n```python\n{source('    ', 2)}```", {"a.py": f"{source(step, 1)}\n\nB = 1\n".encode()})
+    assert changed == {"a.py": f"{source(step, 2)}\n\nB = 1\n".encode()}
+
+
 @given(st.lists(st.tuples(st.text("ab \t\x0cé", max_size=3), st.sampled_from(["\n", "\r\n"])), min_size=1), st.data())
 def test_replacing_any_line_of_any_file_keeps_every_other_byte(rows, data):
     lines = [f"{number}:{text}.{ending}" for number, (text, ending) in enumerate(rows)]

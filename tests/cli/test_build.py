@@ -183,6 +183,12 @@ def test_exec_runs_a_file_and_names_the_limit(nova, tmp_path):
     assert nova("exec", tmp_path / "a.py", "--tier", "cloud").returncode == 2
 
 
+def test_doctor_finds_a_policy_that_would_stop_every_job(nova, tmp_path):
+    write(tmp_path, {"config/nova-ray/policy/mine.rego": "package nova.sandbox\ndeny contains if"})
+    [failed] = [check for check in nova.json("doctor", code=2) if not check["ok"]]
+    assert failed["name"] == "sandbox" and "mine.rego" in failed["detail"]
+
+
 def test_doctor_tries_every_part(nova):
     assert {check["name"]: check["ok"] for check in nova.json("doctor")} == dict.fromkeys(
         ["git", "store", "model", "sandbox", "memory", "ray"], True

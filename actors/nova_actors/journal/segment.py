@@ -41,7 +41,7 @@ END = b"\xff\xff\xff\xff\0\0\0\0"
 # The start of any message. Text is UTF-8, which never holds 0xFF.
 MESSAGE = re.compile(rb"\xff{4}..\0\0[\x10-\x20]\0\0\0", re.DOTALL)
 HEADROOM = bytes(256 * 1024)
-FIRST_ROWS = 32  # a reader that starts at a checkpoint seldom wants more
+FIRST_ROWS = 32  # and then twice as many each time: a reader that starts at a checkpoint seldom wants many
 
 
 def segment_path(folder: Path, first: int) -> Path:
@@ -155,11 +155,13 @@ class Segment:
             yield from self._records[start:]
             return
         chain = self.chain_before(start)
-        for first, length in ((start, FIRST_ROWS), (start + FIRST_ROWS, None)):
-            for row, record in enumerate(_rows(self._batch.slice(min(first, len(self)), length)), first):
+        length = FIRST_ROWS
+        while start < len(self):
+            for row, record in enumerate(_rows(self._batch.slice(start, length)), start):
                 if (chain := link(chain, *record[:4], self.tombstones.get(str(row)))) != record.chain:
                     raise self._damaged(row)
                 yield record
+            start, length = start + length, 2 * length
 
     def erase(self, remains: dict[int, str]) -> None:
         """Under the run's lease. Replaces the data of these rows, and leaves the chain as it was."""
