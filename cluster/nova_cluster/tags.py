@@ -18,6 +18,7 @@ def sandbox_resources(tiers: Iterable[str] = ()) -> dict[str, int]:
 class Member:
     id: str
     alive: bool
+    runs_agents: bool
     runs_sandboxes: bool
     tiers: frozenset[str]
     """Those that it is tagged with. With none, it runs whichever work there."""
@@ -29,9 +30,15 @@ def members() -> list[Member]:
     found = []
     for node in ray.nodes():
         tiers = (name.removeprefix(f"{SANDBOX}-") for name in node["Resources"] if name.startswith(f"{SANDBOX}-"))
-        tagged = SANDBOX in node["Resources"] or node["Labels"].get(ROLE) == SANDBOX
-        found.append(Member(node["NodeID"], node["Alive"], tagged, frozenset(tiers)))
+        is_apart = node["Labels"].get(ROLE) == SANDBOX
+        tagged = is_apart or SANDBOX in node["Resources"]
+        found.append(Member(node["NodeID"], node["Alive"], not is_apart, tagged, frozenset(tiers)))
     return found
+
+
+def preferring(node: str) -> dict[str, object]:
+    """Ray's options for an actor on that node or, once it is lost, on any other that runs agents."""
+    return {"label_selector": {"ray.io/node-id": node}, "fallback_strategy": [{"label_selector": OFF_SANDBOX_NODES}]}
 
 
 def autoscaler_offers(resource: str) -> bool:
