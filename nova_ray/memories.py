@@ -12,7 +12,7 @@ from nova_memory.entries import Entry
 from nova_ray import sync
 
 if TYPE_CHECKING:
-    from nova_ray.service.launch import Flags, Launch
+    from nova_ray.launch import Flags, Launch
 
 CONSOLIDATION_TOKENS = 50_000
 
@@ -100,8 +100,8 @@ def consolidate(
     """Run the model over the turns that wait, and tidy. The run is then deleted: its prompts only repeat memories."""
     from nova_actors.history.runs import Runs
     from nova_ray import consolidation
+    from nova_ray.launch import Launch
     from nova_ray.report import report
-    from nova_ray.service.launch import Launch
     from nova_ray.settings import load_settings
 
     waiting = [scope.scope for scope in each_scope(memory) if scope.unread(1)]

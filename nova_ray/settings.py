@@ -10,8 +10,8 @@ import platformdirs
 from pydantic import Field, ValidationError
 
 from nova_actors.errors import UsageError
+from nova_actors.journal.types import explain
 from nova_actors.models.settings import STRICTNESS, ModelSettings
-from nova_actors.workflow.types import explain
 
 MAX_FILE_BYTES = 1024**2
 USERS_OWN = ("address", "mcp", "a2a")  # they say where prompts go, and what runs outside the sandbox

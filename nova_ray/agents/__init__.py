@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import UsageError
+from nova_actors.journal.types import explain
 from nova_actors.memory import tools
 from nova_actors.models.spec import ModelSpec
-from nova_actors.workflow.types import explain
 from nova_ray.settings import find_project, read_toml
 
 TOOLS = ("search", "read", "outline", "references", "affected", "diff", "edit", "rename", "test", "run", *tools.NAMES)

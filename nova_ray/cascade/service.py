@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from nova_actors.errors import UsageError
+from nova_actors.journal import types
 from nova_actors.journal.journal import is_owned
 from nova_actors.journal.store import Store
+from nova_actors.journal.types import adapter
 from nova_actors.journal.values import Values
 from nova_actors.models.calls import TEMPLATE_TOKENS
-from nova_actors.workflow import types
-from nova_actors.workflow.types import adapter
 from nova_ray.agents import DEFAULT_LEAD, load_team, usual_actors
 from nova_ray.build import branch
 from nova_ray.build.command import find_command, named_program, parse_command
@@ -23,8 +23,8 @@ from nova_ray.build.tree import Tree, printable
 from nova_ray.cascade.hooks import load_hooks
 from nova_ray.cascade.lessons import learn
 from nova_ray.cascade.state import Build
+from nova_ray.launch import Flags, Launch, ours
 from nova_ray.report import WORKFLOW
-from nova_ray.service.launch import Flags, Launch, ours
 from nova_ray.settings import Settings, read_toml
 from nova_sandbox.environment import find_environment, with_node
 

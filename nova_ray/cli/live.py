@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from nova_ray.cli.output import one_line, plain
+from nova_ray.plain import one_line, plain
 from nova_ray.report import Report
 from nova_ray.service.narration import Narrator, label, yes_or_no
 

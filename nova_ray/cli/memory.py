@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import EXIT_CODES, AsJson, Budget, MaxCost, Model, clear_errors, one_line, print_json, say
+from nova_ray.cli.output import EXIT_CODES, AsJson, Budget, MaxCost, Model, clear_errors, print_json, say
+from nova_ray.plain import one_line
 
 if TYPE_CHECKING:
     from nova_memory.entries import Entry
@@ -229,8 +230,8 @@ def consolidate(
     with opened(as_json) as (memory, folder):
         from nova_ray import memories
         from nova_ray.cli.live import LiveView
+        from nova_ray.launch import Flags
         from nova_ray.service.driver import drive
-        from nova_ray.service.launch import Flags
 
         with contextlib.redirect_stdout(sys.stderr), LiveView(False) as view:
             flags = Flags(model, budget or memories.CONSOLIDATION_TOKENS, max_cost)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import typer
 
 from nova_actors.errors import NovaError, RunPaused, UsageError
 from nova_memory.errors import MemoryStoreError
+from nova_ray.plain import plain
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or 'last'.")]
@@ -32,17 +32,6 @@ EXIT_CODES = {
     "out_of_budget": 3,
     "interrupted": 130,
 }
-CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: object) -> str:
-    """Text from a repository or a model, unable to drive the terminal."""
-    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-
-
-def one_line(text: object, width: int) -> str:
-    line = " ".join(plain(text).split())
-    return line if len(line) <= width else line[: width - 3] + "..."
 
 
 def say(text: object = "", color: str | None = None, *, err: bool = False) -> None:

@@ -15,8 +15,9 @@ from typing import Annotated, Any
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import AsJson, RunName, clear_errors, one_line, print_json, say
+from nova_ray.cli.output import AsJson, RunName, clear_errors, print_json, say
 from nova_ray.cli.runs import open_store
+from nova_ray.plain import one_line
 
 audit = typer.Typer(rich_markup_mode=None)
 

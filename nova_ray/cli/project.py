@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from nova_ray.cli.output import AsJson, clear_errors, one_line, print_json, say
+from nova_ray.cli.output import AsJson, clear_errors, print_json, say
+from nova_ray.plain import one_line
 
 MAX_ROWS = 15
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import AsJson, RunName, clear_errors, one_line, pretty, print_json, say
+from nova_ray.cli.output import AsJson, RunName, clear_errors, pretty, print_json, say
+from nova_ray.plain import one_line
 from nova_ray.service import receipts
 
 OlderThan = Annotated[

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import AsJson, Tier, clear_errors, plain, print_json, say
+from nova_ray.cli.output import AsJson, Tier, clear_errors, print_json, say
+from nova_ray.plain import plain
 
 INTERPRETERS = {".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}
 COMMON_JS = re.compile(r"\brequire\(|\bmodule\.exports\b")

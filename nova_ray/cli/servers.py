@@ -59,7 +59,7 @@ def serve(
 
     def daily(runtime: "Runtime") -> None:
         from nova_ray import memories
-        from nova_ray.service.launch import Flags, Launch
+        from nova_ray.launch import Flags, Launch
 
         def drive(run_id: str, launch: Launch) -> None:
             with contextlib.suppress(RunPaused):

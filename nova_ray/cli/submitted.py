@@ -18,7 +18,7 @@ def find(name: str) -> str | None:
 
 
 def carry_on(run_id: str, as_json: bool, flags: dict[str, Any] | None = None, **action: Any) -> NoReturn:
-    from nova_ray.service.launch import Flags
+    from nova_ray.launch import Flags
     from nova_ray.service.submission import Submission
 
     submission = Submission.load(run_id)

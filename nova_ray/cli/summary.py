@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from nova_ray.cli.output import one_line, pretty, say
+from nova_ray.cli.output import pretty, say
+from nova_ray.plain import one_line
 from nova_ray.service.narration import label
 
 COLORS = {

@@ -12,7 +12,8 @@ import typer
 from nova_actors.errors import UsageError
 from nova_actors.journal.home import home_folder
 from nova_ray.cli.memory import InProject, Owner, Pool, report
-from nova_ray.cli.output import AsJson, clear_errors, one_line
+from nova_ray.cli.output import AsJson, clear_errors
+from nova_ray.plain import one_line
 from nova_ray.sync import WORKFLOWS
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ import typer
 
 from nova_actors.errors import UsageError
 from nova_ray.cli.memory import forget, opened, report
-from nova_ray.cli.output import AsJson, one_line
+from nova_ray.cli.output import AsJson
+from nova_ray.plain import one_line
 
 app = typer.Typer(help="Your preferences and rules for the agents.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from nova_actors.errors import UsageError
-from nova_ray.cli.output import Address, AsJson, Budget, MaxCost, Model, clear_errors, one_line, print_json, say
+from nova_ray.cli.output import Address, AsJson, Budget, MaxCost, Model, clear_errors, print_json, say
 from nova_ray.cli.start import start
+from nova_ray.plain import one_line
 
 
 def agents(as_json: AsJson = False) -> None:

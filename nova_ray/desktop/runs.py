@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import httpx
 from pydantic import BaseModel
 
-from nova_ray.cli.output import one_line
+from nova_ray.plain import one_line
 from nova_ray.report import CHAT
 
 WAITING = {

@@ -25,7 +25,7 @@ class Server:
         self._said = collections.deque[str](maxlen=12)
         words = ["studio", "--no-open", "--folder", str(folder), *(["--port", str(port)] if port else [])]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nova_ray.desktop.tether", *words],
+            [sys.executable, "-P", "-m", "nova_ray.cli.tether", *words],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -20,8 +20,8 @@ from nova_ray.evals.scorers import function_named
 from nova_ray.evals.suite import GOLDEN, Case, Suite, read_cases, read_suite
 from nova_ray.evals.verdict import BASELINE, read_baseline
 from nova_ray.evals.workflow import Exam, flow_for
+from nova_ray.launch import Flags, Launch
 from nova_ray.report import report
-from nova_ray.service.launch import Flags, Launch
 from nova_ray.settings import Settings
 from nova_sandbox.environment import find_environment
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from nova_actors.errors import UsageError
-from nova_actors.workflow.types import explain
+from nova_actors.journal.types import explain
 from nova_memory.transfer import table
 from nova_ray.flowfile.document import read_document
 from nova_ray.flowfile.expressions import check_template

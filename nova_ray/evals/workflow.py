@@ -18,8 +18,8 @@ from nova_ray.evals.scorers import Output, Score
 from nova_ray.evals.suite import Case, Scorer, Suite, Target
 from nova_ray.flowfile.expressions import render
 from nova_ray.flowfile.loader import load_workflow
+from nova_ray.launch import ours
 from nova_ray.report import EVAL, WORKFLOW
-from nova_ray.service.launch import ours
 
 TRY = "try"
 

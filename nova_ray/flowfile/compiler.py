@@ -14,13 +14,13 @@ from typing_extensions import TypedDict
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import Permanent, UsageError
+from nova_actors.journal.types import explain
 from nova_actors.models.settings import CLASSES
 from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.routes import MAX_NESTING, Routes
 from nova_actors.workflow.state import append, merge
-from nova_actors.workflow.types import explain
 from nova_ray.agents import agent_named, load_agents, load_team
 from nova_ray.flowfile import nodes, schema
 from nova_ray.flowfile.document import read_document

@@ -19,8 +19,9 @@ from nova_ray.serve.guard import Json, problem
 from nova_ray.serve.shapes import Key, Open, TheHub
 from nova_ray.service.hub import Hub
 from nova_ray.service.narration import ending
-from nova_ray.service.orders import ChatOrder, Turn
+from nova_ray.service.orders import ChatOrder
 from nova_ray.service.view import Refused
+from nova_ray.talk import Turn
 
 router = APIRouter(prefix="/v1", tags=["chat"])
 

@@ -3,7 +3,8 @@
 import re
 
 from nova_actors.errors import UsageError
-from nova_ray.service.orders import BuildOrder, ChatOrder, DebateOrder, Turn
+from nova_ray.service.orders import BuildOrder, ChatOrder, DebateOrder
+from nova_ray.talk import Turn
 
 SKILLS = {
     "build": "Plan, write and verify a change to the repository. It lands on a new branch.",

@@ -12,12 +12,12 @@ from sse_starlette import EventSourceResponse
 from nova_actors.errors import NovaError
 from nova_actors.history.timeline import describe_step
 from nova_ray.flowfile.loader import typed_values
+from nova_ray.launch import EDITABLE, is_editable
 from nova_ray.serve import shapes
 from nova_ray.serve.guard import Json
 from nova_ray.serve.shapes import Key, Limit, Offset, Page, TheHub
 from nova_ray.serve.sockets import relay
 from nova_ray.service.hub import Hub, keyed_id
-from nova_ray.service.launch import EDITABLE, is_editable
 from nova_ray.service.orders import Order, Spending
 from nova_ray.service.view import Refused
 

@@ -12,9 +12,10 @@ from nova_actors.errors import ModelUnavailable, RunCancelled, RunPaused, UsageE
 from nova_actors.history.runs import Runs
 from nova_actors.journal.store import Store
 from nova_actors.models.spec import BORROWED
+from nova_ray.launch import Launch
 from nova_ray.library import connect
 from nova_ray.report import Report, report
-from nova_ray.service.launch import Launch, workflow_of
+from nova_ray.service.resuming import workflow_of
 
 if TYPE_CHECKING:
     from nova_actors.workflow.replay import Replay

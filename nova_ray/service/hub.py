@@ -20,9 +20,9 @@ from nova_actors.journal.records import Record
 from nova_actors.journal.values import digest
 from nova_actors.models.spec import BORROWED
 from nova_ray import memories
+from nova_ray.launch import Flags, Launch, is_program
 from nova_ray.report import CHAT, Report, report
 from nova_ray.service import feed
-from nova_ray.service.launch import Flags, Launch, is_program
 from nova_ray.service.orders import DesignOrder, Errand, EvalOrder, Order, RevisionOrder, WorkflowOrder
 from nova_ray.service.view import Refused, View
 from nova_ray.settings import Settings, load_settings

@@ -7,12 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from nova_actors.errors import UsageError
 from nova_actors.journal.store import Store
-from nova_actors.workflow.types import adapter, explain
+from nova_actors.journal.types import adapter, explain
+from nova_ray.launch import Flags, Launch, ours
 from nova_ray.report import CHAT, DEBATE, DESIGN
-from nova_ray.service.launch import Flags, Launch, ours, resumption
+from nova_ray.service.resuming import resumption
 from nova_ray.settings import load_settings
+from nova_ray.talk import DEBATERS, JUDGE, Turn
 
-DEBATERS, JUDGE = ["EARTH", "JUPITER", "SATURN"], "MERCURY"
 MAX_DESIGN_CHARS = 4000
 
 
@@ -122,11 +123,6 @@ class DesignOrder(InProject):
         lead = agent_named(load_agents(project), taste.LEAD)
         job = workflow.Job(request=request, out=str(out), lead=lead, yes=self.yes, install=self.install)
         return Launch(lambda: ours(DESIGN), job, project, load_settings(project, **typed), self.flags, lambda _: {})
-
-
-class Turn(BaseModel):
-    role: Literal["user", "assistant"]
-    text: str
 
 
 class ChatOrder(InProject):

@@ -23,16 +23,16 @@ from nova_ray.build import branch
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import Snapshot, take_snapshot
 from nova_ray.build.tree import Tree
+from nova_ray.launch import Flags
 from nova_ray.report import Report
 from nova_ray.service import receipts
 from nova_ray.service.driver import Watcher, decision
-from nova_ray.service.launch import Flags
 from nova_ray.service.orders import BuildOrder, WorkflowOrder
 from nova_ray.settings import load_settings
 
 MARK = "nova-ray result: "
 PARCEL, WORKSPACE = "nova-parcel.json", "nova-workspace.zip"
-COMMAND = "python -P -m nova_ray.service.job"
+COMMAND = "python -P -m nova_ray.cli.job"
 PATIENCE_SECONDS = 300
 OWN_FILES = (".nova/agents/*.[tT][oO][mM][lL]", ".nova/policy/*.[rR][eE][gG][oO]")
 

@@ -21,10 +21,10 @@ from nova_actors.journal.disk import write_whole
 from nova_actors.journal.store import Store
 from nova_actors.models.spec import PROVIDER_VARIABLES, ModelSpec
 from nova_ray.agents import usual_actors
+from nova_ray.launch import OURS, Launch, is_program
 from nova_ray.library import connect
 from nova_ray.service import door
 from nova_ray.service.hub import Hub
-from nova_ray.service.launch import OURS, Launch, is_program
 from nova_ray.service.orders import Errand
 from nova_ray.service.view import View
 from nova_ray.settings import find_project, load_settings

@@ -15,8 +15,8 @@ from nova_actors.journal.records import Json
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import Values
 from nova_actors.workflow.outline import Outline
+from nova_ray.launch import is_editable
 from nova_ray.report import WORKFLOW
-from nova_ray.service.launch import is_editable
 from nova_ray.service.view import View
 from nova_ray.studio.readable import Call, as_text, conversation, readable
 

@@ -20,10 +20,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 import nova_ray as nova
+from nova_actors.journal import types
 from nova_actors.journal.blobs import MemoryBlobs
 from nova_actors.journal.records import to_json
 from nova_actors.journal.values import Values
-from nova_actors.workflow import types
 from tests.flows import Log, chain, counter, single, tallies, tally
 from tests.projects import wait_until
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 from pydantic.json_schema import SkipJsonSchema
 
-from nova_actors.budget.ledger import Account
+from nova_actors.journal.ledger import Account
 from nova_actors.models.prices import to_nanos
 from nova_actors.models.settings import Dollars, ModelClass, Rates
 

@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 import ray
 
 from nova_actors.agents.definition import Agent
-from nova_actors.budget.ledger import UNCAPPED
 from nova_actors.errors import ActorLost, Halt, ModelError, OverLimit, UsageError
+from nova_actors.journal.ledger import UNCAPPED
 from nova_actors.remote import perform
 from nova_actors.workflow.context import Context
 

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from nova_actors.agents.definition import Agent
-from nova_actors.budget.ledger import Account
+from nova_actors.journal.ledger import Account
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from nova_actors.agents.definition import Agent
 from nova_actors.budget.book import Book, Entry, day_of
 from nova_actors.budget.caller import Caller
-from nova_actors.budget.ledger import RUN, UNITS, Account
 from nova_actors.errors import Halt, OverLimit, UsageError
+from nova_actors.journal.ledger import RUN, UNITS, Account
 from nova_actors.journal.recorder import Recorder
 from nova_actors.models.calls import FREE, Request, Usage
 from nova_actors.models.prices import Price, format_cost, to_nanos

@@ -6,7 +6,7 @@ The owner, a resume and every view use this same fold, so they cannot disagree.
 import json
 from dataclasses import dataclass, field
 
-from nova_actors.budget.ledger import Ledger
+from nova_actors.journal.ledger import Ledger
 from nova_actors.journal.records import ORIGIN, TAG, Json, Record
 
 FINAL = ("done", "cancelled")

@@ -13,10 +13,10 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from nova_actors.errors import BadOutput, NovaError, ReplyCut, UsageError
+from nova_actors.journal.types import adapter, explain
 from nova_actors.models.calls import Message, Reply, Request, Tool, ToolCall
 from nova_actors.models.output import Output, schema_of
 from nova_actors.remote import perform
-from nova_actors.workflow.types import adapter, explain
 
 OUTPUT_TRIES = 3
 MAX_REPEATS = 3

@@ -9,8 +9,8 @@ from pydantic import PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema
 
 from nova_actors.errors import UsageError
+from nova_actors.journal.types import adapter, explain
 from nova_actors.models.calls import Schema
-from nova_actors.workflow.types import adapter, explain
 
 MAX_STARTS = 20
 

@@ -17,8 +17,9 @@ from typing import Any, TypeVar, Unpack, overload
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
-from nova_actors.budget.ledger import Account
 from nova_actors.errors import ActorLost, Rejected, UsageError
+from nova_actors.journal.ledger import Account
+from nova_actors.journal.types import AS_STORED, adapter, explain, returned_by
 from nova_actors.journal.values import digest
 from nova_actors.memory import tools as memory
 from nova_actors.models.calls import Reply, Request
@@ -27,7 +28,6 @@ from nova_actors.models.spec import ModelSpec
 from nova_actors.workflow.activity import Activity, perform_once
 from nova_actors.workflow.asking import Asking
 from nova_actors.workflow.link import Link
-from nova_actors.workflow.types import AS_STORED, adapter, explain, returned_by
 from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job, Limits
 

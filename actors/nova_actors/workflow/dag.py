@@ -11,11 +11,11 @@ from ray.actor import ActorHandle
 from ray.dag import ClassMethodNode, ClassNode, DAGNode, FunctionNode, InputAttributeNode, InputNode, MultiOutputNode
 
 from nova_actors.errors import UsageError
+from nova_actors.journal.types import returned_by
 from nova_actors.journal.values import digest
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.dag_walk import Node, Walk
 from nova_actors.workflow.graph import Workflow
-from nova_actors.workflow.types import returned_by
 
 
 def to_workflow(root: DAGNode, given: Any) -> tuple[Workflow[Any], dict[str, str]]:

@@ -14,10 +14,10 @@ from ray.actor import ActorHandle
 
 from nova_actors.errors import RunFailed
 from nova_actors.journal.blobs import MemoryBlobs
+from nova_actors.journal.types import adapter, dump
 from nova_actors.journal.values import Unstorable, Values
 from nova_actors.remote import wait_for
 from nova_actors.workflow.context import Context
-from nova_actors.workflow.types import adapter, dump
 
 
 @dataclass

@@ -14,8 +14,10 @@ from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
 from nova_actors.errors import Halt, RunFailed, UsageError
+from nova_actors.journal import types
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.records import Json
+from nova_actors.journal.types import adapter, explain
 from nova_actors.journal.values import Values, digest
 from nova_actors.memory import briefing
 from nova_actors.memory.access import Access
@@ -29,8 +31,6 @@ from nova_actors.outside.servers import Offer
 from nova_actors.oversight.clearance import SUSPECT, WARNING, Clearance
 from nova_actors.remote import Remote
 from nova_actors.sandboxing import Sandboxing
-from nova_actors.workflow import types
-from nova_actors.workflow.types import adapter, explain
 from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job
 

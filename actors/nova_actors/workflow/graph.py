@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import UsageError
+from nova_actors.workflow.outline import to_mermaid
 
 S = TypeVar("S", bound=BaseModel)
 T = TypeVar("T", bound=BaseModel)
@@ -165,8 +166,6 @@ class Workflow(Generic[S]):
         self.edges.append(Edge(self._name_of(source), self._name_of(target), when, otherwise, max_visits, label))
 
     def mermaid(self) -> str:
-        from nova_actors.workflow.outline import to_mermaid
-
         return to_mermaid(self)
 
     def _add(self, step: Step) -> None:

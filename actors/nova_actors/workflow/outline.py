@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
-from nova_actors.workflow.graph import Edge, Workflow
 from nova_actors.workflow.routes import Routes
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.graph import Edge, Workflow
 
 
 class Box(TypedDict):
@@ -30,7 +32,7 @@ class Outline(TypedDict):
     edges: list[Arrow]
 
 
-def outline(flow: Workflow[Any]) -> Outline:
+def outline(flow: "Workflow[Any]") -> Outline:
     steps = [
         Box(
             name=name,
@@ -44,19 +46,19 @@ def outline(flow: Workflow[Any]) -> Outline:
     return {"steps": steps, "edges": [*map(_arrow, flow.edges)]}
 
 
-def _arrow(edge: Edge) -> Arrow:
+def _arrow(edge: "Edge") -> Arrow:
     words = [edge.label or ("otherwise" if edge.otherwise else "when" if edge.when else "")]
     words += [f"at most {edge.max_visits} visits"] if edge.max_visits else []
     label = ", ".join(filter(None, words))
     return Arrow(source=edge.source, target=edge.target, label=label, conditional=not edge.is_unconditional)
 
 
-def to_mermaid(flow: Workflow[Any]) -> str:
+def to_mermaid(flow: "Workflow[Any]") -> str:
     Routes(flow)
     return "\n".join(["flowchart TD", *_lines(flow, "n", "  ")])
 
 
-def _lines(flow: Workflow[Any], prefix: str, indent: str) -> Iterator[str]:
+def _lines(flow: "Workflow[Any]", prefix: str, indent: str) -> Iterator[str]:
     ids = {name: f"{prefix}{place}" for place, name in enumerate(flow.steps)}  # a step may be named `end`
     drawn = outline(flow)
     for box in drawn["steps"]:

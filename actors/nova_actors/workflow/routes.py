@@ -3,12 +3,14 @@
 import functools
 import graphlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nova_actors.errors import RunFailed, UsageError
 from nova_actors.journal.progress import Frame
-from nova_actors.workflow.graph import Edge, Workflow
 from nova_actors.workflow.state import reducers_of
+
+if TYPE_CHECKING:
+    from nova_actors.workflow.graph import Edge, Workflow
 
 MAX_NESTING = 32
 
@@ -16,7 +18,7 @@ MAX_NESTING = 32
 class Routes:
     """A step that several branches lead to waits until none of them can still reach it."""
 
-    def __init__(self, flow: Workflow[Any], depth: int = 0) -> None:
+    def __init__(self, flow: "Workflow[Any]", depth: int = 0) -> None:
         self.flow = flow
         self.start = [name for name, step in flow.steps.items() if step.start]
         self._declared = {name: place for place, name in enumerate(flow.steps)}
@@ -56,7 +58,7 @@ class Routes:
         beyond = {other for other in self._reach(name) - forward if name not in self._reach(other)}
         return (forward | beyond) - {name}
 
-    def _walk(self, roots: list[str], follow: Callable[[Edge], bool] = lambda edge: True) -> list[str]:
+    def _walk(self, roots: list[str], follow: Callable[["Edge"], bool] = lambda edge: True) -> list[str]:
         """The steps that `roots` lead to, in the order that a depth-first walk leaves them."""
         seen: set[str] = set()
         left: list[str] = []
@@ -87,7 +89,7 @@ class Routes:
             raise UsageError(f"The loop {loop} never ends. Give one of its edges a when or max_visits.") from None
 
 
-def _is_open(edge: Edge, frame: Frame, state: object) -> bool:
+def _is_open(edge: "Edge", frame: Frame, state: object) -> bool:
     if edge.max_visits and frame.visits.get(edge.target, 0) >= edge.max_visits:
         return False
     try:

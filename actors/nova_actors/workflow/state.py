@@ -9,11 +9,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from nova_actors.errors import RunFailed, UsageError
+from nova_actors.journal import types
 from nova_actors.journal.progress import Frame
 from nova_actors.journal.records import Json
+from nova_actors.journal.types import explain
 from nova_actors.journal.values import Values
-from nova_actors.workflow import types
-from nova_actors.workflow.types import explain
 
 S = TypeVar("S", bound=BaseModel)
 

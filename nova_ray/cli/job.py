@@ -21,9 +21,10 @@ from nova_ray.cascade import service
 from nova_ray.cascade.lessons import learn
 from nova_ray.cascade.state import Build
 from nova_ray.cli.live import LiveView
+from nova_ray.launch import Launch
 from nova_ray.report import report
 from nova_ray.service.driver import drive
-from nova_ray.service.launch import Launch, resumption
+from nova_ray.service.resuming import resumption
 from nova_ray.service.submission import MARK, PARCEL, WORKSPACE, Parcel, Result
 from nova_ray.settings import load_settings
 
