@@ -26,6 +26,8 @@ PRIVATE = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # uploads the working folder, .env included
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+# Left alone, glibc gives each thread a heap of its own, and a server keeps the most that each one ever held.
+FRUGAL = {"MALLOC_ARENA_MAX": "2"}
 SCRATCH = "NOVA_SCRATCH"  # names a folder that is removed with the local Ray, however that ends
 
 
@@ -46,7 +48,7 @@ class Keeper:
         own = {SCRATCH: self.folder, "PYTHONUNBUFFERED": "1", "no_proxy": _no_proxy()}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "nova_cluster.keeper", self.folder, json.dumps(options), *preload],
-            env=inherited | PRIVATE | env | own,
+            env=FRUGAL | inherited | PRIVATE | env | own,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
