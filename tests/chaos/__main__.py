@@ -1,6 +1,7 @@
 """Strikes real runs with faults, and prints a line of JSON for each. Exits with 1 if a promise broke."""
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -40,9 +41,10 @@ names = [
 ]
 chance, started, broken, sizes = random.Random(options.seed), time.monotonic(), 0, []
 rounds = (name for _ in itertools.count() for name in chance.sample(names, len(names)))
-with tempfile.TemporaryDirectory() as folder, MockServer() as server:
+with tempfile.TemporaryDirectory() as folder, MockServer() as server, contextlib.ExitStack() as mounted:
     (home := Path(folder, "home")).mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=400m,mode=700", "none", home], check=True)
+    mounted.callback(subprocess.run, ["umount", home], check=True)
     with Rig(Path(folder), server) as rig:
         for number, name in enumerate(rounds, options.seed):
             if time.monotonic() - started > 60 * options.soak if options.soak else len(sizes) == options.faults:
@@ -54,7 +56,6 @@ with tempfile.TemporaryDirectory() as folder, MockServer() as server:
                 rig.start_over()
             sizes.append(rig.megabytes())
             print(json.dumps({"seed": number, "fault": name, "MB": round(sizes[-1])} | outcome), flush=True)
-    subprocess.run(["umount", home], check=True)
 fifth = max(len(sizes) // 5, 1)
 by_fifths = [round(statistics.median(sizes[at : at + fifth])) for at in range(0, len(sizes) - fifth + 1, fifth)]
 print(

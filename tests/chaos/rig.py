@@ -133,4 +133,4 @@ class Rig(contextlib.AbstractContextManager):
         self._stop()
         if self.nova.home.exists():
             assert KEY.encode() not in bytes_under(self.nova.home), "the canary leaked"
-            assert self.nova("audit", "verify").returncode == 0, "the journals do not verify"
+            assert (done := self.nova("audit", "verify")).returncode == 0, done.stdout + done.stderr

@@ -3,15 +3,18 @@ import contextlib
 import csv
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import nova_ray
 from nova_actors.history.runs import Runs
 from nova_actors.journal import journal, seals
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.store import Store
 from nova_actors.oversight import audit
 from nova_actors.oversight.spans import spans_of, waterfall
+from tests.flows import counter
 from tests.mock_model import Text
 from tests.projects import ACCEPT, CALC, FIX, bytes_under, repository
 from tests.receiver import Receiver
@@ -66,7 +69,7 @@ def finished(home, run_id="one", text="text"):
         for number in range(6):
             recorder.write("denial", str(number), {"agent": "A", "reason": text})
         recorder.write("note", "alert of a step's own", "any shape")
-        recorder.write("stop", "", {"status": "done", "reason": ""})
+        recorder.write_stop("done", "")
     return store
 
 
@@ -91,6 +94,31 @@ def test_verify_finds_any_tampering_even_with_the_chain_made_anew(tmp_path_facto
     if unseal:
         (home / seals.FILE).write_bytes(b"")
     assert audit.verify(store, head=head if unseal else None).problems
+
+
+def test_a_crash_just_after_the_end_raises_no_alarm_and_lets_nothing_be_added(tmp_path):
+    store, path = finished(tmp_path), tmp_path / seals.FILE
+    path.write_bytes(before_the_stop := path.read_bytes().splitlines(keepends=True)[0])
+    assert audit.verify(store).problems == []
+    with Recorder(store, "one") as recorder:
+        recorder.write("stop", "", {"status": "cancelled", "reason": "Forged"})
+    path.write_bytes(before_the_stop)
+    assert "not signed" in audit.verify(store).problems[0]
+
+
+def test_a_run_that_cannot_be_signed_does_not_end_until_it_can(runtime):
+    path, flow = runtime.store.home / seals.FILE, counter(3)
+    path.touch()
+    kept = path.rename(path.with_suffix(".kept"))
+    path.mkdir()
+    try:
+        with pytest.raises(nova_ray.RunFailed, match=seals.FILE):
+            (run := runtime.start(flow)).result()
+    finally:
+        path.rmdir()
+        kept.rename(path)
+    assert runtime.start(flow, run_id=run.id).result().n == 3
+    assert audit.verify(runtime.store, run.id).problems == []
 
 
 def test_an_export_is_inert_and_redacted_and_pruning_leaves_no_copy_and_no_complaint(nova, tmp_path):

@@ -73,8 +73,8 @@ def _unpack(store: Store, file: zipfile.ZipFile) -> str:
             elif base.endswith(".arrows"):
                 write_whole(draft / base, file.read(name))
         [(count, last)] = collections.deque(enumerate(journal.read(draft), 1), maxlen=1)  # which checks the chain
+        seals.add(store.home, seals.Seal(run_id, count, last.chain.hex()))
         draft.rename(folder)
-    seals.add(store.home, seals.Seal(run_id, count, last.chain.hex()))
     sync_folder(folder.parent)
     return run_id
 

@@ -78,7 +78,7 @@ class Runs:
             if recorder.progress.status == "done":
                 raise UsageError(f"Run {run_id} has already finished.")
             if recorder.progress.status != "cancelled":
-                recorder.write("stop", "", {"status": "cancelled", "reason": "The run was cancelled."})
+                recorder.write_stop("cancelled", "The run was cancelled.")
 
     def fork(
         self,

@@ -42,10 +42,15 @@ def prune(store: Store, run_ids: list[str]) -> int:
             freed += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
             book.abandon(run_id)
             book.database.execute("DELETE FROM replies WHERE run=?", (run_id,))
-            seals.add(store.home, seals.Seal(run_id, 0, ""))
+            gone, is_signed = seals.Seal(run_id, 0, ""), False
+            with contextlib.suppress(OSError):
+                seals.add(store.home, gone)
+                is_signed = True
             unindex(store.home, run_id)
             # In one move, so that a crash leaves no half of a run.
             shutil.rmtree(folder.rename(folder.with_name(f".pruned-{run_id}-{time.time_ns()}")))
+            if not is_signed:  # the disk was full, and the run has made room
+                seals.add(store.home, gone)
         finally:
             lease.release()
     return freed + drop_unused_blobs(store)

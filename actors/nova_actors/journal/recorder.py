@@ -1,6 +1,7 @@
 """The one writer of a run: appends records, keeps its progress in step, and lets others follow along."""
 
 import asyncio
+import contextlib
 import os
 import time
 from typing import Self
@@ -41,6 +42,16 @@ class Recorder:
             "call", key, {"name": name, "agent": agent, "began": int((time.time() - seconds) * 1e6), "error": error}
         )
 
+    def write_stop(self, status: str, reason: str) -> None:
+        """A run ends only once its work is signed, so that no crash or full disk leaves it finished and unsigned."""
+        if status in FINAL:
+            self.flush()
+            self._seal()
+        self.write("stop", "", {"status": status, "reason": reason})
+
+    def _seal(self) -> None:
+        seals.add(self._home, seals.Seal(self._run_id, self.progress.count, self.progress.chain.hex()))
+
     def save_files(self, key: str) -> None:
         if changes := self.workspace.changes(self.progress.files):
             self.write("files", key, changes)
@@ -71,7 +82,8 @@ class Recorder:
         try:
             self.flush()
             if self.progress.status in FINAL and self.journal.count > self._count:
-                seals.add(self._home, seals.Seal(self._run_id, self.progress.count, self.progress.chain.hex()))
+                with contextlib.suppress(OSError):  # all but the stop is signed already
+                    self._seal()
         finally:
             self.news.set()
             self.journal.close(compact=self.progress.status in FINAL)

@@ -1,6 +1,5 @@
 """The signed heads of finished runs, in one chained list. A hash chain alone cannot show that its end was cut off."""
 
-import contextlib
 import fcntl
 import hashlib
 import json
@@ -37,14 +36,15 @@ def _mark(line: bytes) -> str:
 
 
 def add(home: Path, seal: Seal) -> None:
-    """On a full disk the run stays unsigned, which `verify` reports."""
-    with contextlib.suppress(OSError), (home / FILE).open("ab+", buffering=0) as file:
+    with (home / FILE).open("ab+", buffering=0) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(start := max(file.seek(0, os.SEEK_END) - LINE_BYTES, 0))
         whole, newline, _ = file.read().rpartition(b"\n")
         file.truncate(start + len(whole + newline))  # a line that a crash tore
         content = [*seal, _mark(whole.rpartition(b"\n")[2])]
-        file.write(json.dumps([*content, _key(home).sign(json.dumps(content).encode()).hex()]).encode() + b"\n")
+        line = json.dumps([*content, _key(home).sign(json.dumps(content).encode()).hex()]).encode() + b"\n"
+        while line:  # on a full disk a write is cut short, and only the next one fails
+            line = line[file.write(line) :]
         sync(file.fileno())
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from nova_actors.errors import NovaError, UsageError
 from nova_actors.journal import journal, seals
+from nova_actors.journal.progress import FINAL
 from nova_actors.journal.store import Store
 from nova_actors.oversight.alerts import ALERTS, SYNC
 from nova_actors.oversight.events import SEVERITIES, Auditor, Event
@@ -189,25 +190,25 @@ def verify(store: Store, only: str | None = None, head: str | None = None) -> Ve
 
 
 def _check(store: Store, run_id: str, sealed: list[seals.Seal]) -> int:
-    count, wanted, last = 0, {seal.records: seal.chain for seal in sealed}, dict[str, Any]()
+    count, wanted = 0, {seal.records: seal.chain for seal in sealed}
+    has_ended = is_signed = False
     rewritten, accounted = dict[str, str](), dict[str, str]()
     for first, segment in journal.segments(store.folder(run_id)):
         for row, record in enumerate(segment.records(0)):
             if wanted.get(count := count + 1, record.chain.hex()) != record.chain.hex():
                 raise NovaError(f"its first {count:,} records are not those that were signed.")
+            # A crash or a full disk can leave the stop that ends a run unsigned, and nothing else.
+            is_signed = count in wanted or (record.kind == "stop" and count - 1 in wanted and not has_ended)
             if str(row) in segment.tombstones:
                 rewritten[str(first + row)] = hashlib.sha256(record.data.encode()).hexdigest()
             elif record.kind == "erasure":
                 accounted |= json.loads(record.data)
-            last = json.loads(record.data) if record.kind == "stop" else {} if record.kind == "start" else last
+            if record.kind in ("start", "stop"):
+                has_ended = record.kind == "stop" and json.loads(record.data)["status"] in FINAL
     if count < max(wanted, default=0):
         raise NovaError(f"{max(wanted):,} records were signed, and {count:,} are left.")
     if changed := [number for number, digest in rewritten.items() if accounted.get(number) != digest]:
         raise NovaError(f"record {changed[0]} was changed, and no forget accounts for it.")
-    if (
-        last.get("status") in ("done", "cancelled")
-        and count not in wanted
-        and not journal.is_owned(store.folder(run_id))
-    ):
+    if has_ended and not is_signed and not journal.is_owned(store.folder(run_id)):
         raise NovaError("it has finished, and its last records are not signed.")
     return count

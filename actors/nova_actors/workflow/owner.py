@@ -159,15 +159,13 @@ class Owner(Listening):
                     if request.exists() and recorder.progress.status != "done":
                         raise asyncio.CancelledError
                     state = await scheduler.run()
+                    if recorder.progress.status != "done":
+                        recorder.write_stop("done", "")
                 except BaseException as error:
                     status, failure = _ending(error, cancelled=request.exists())
-                    recorder.write(
-                        "stop", "", {"status": status, "reason": str(failure).encode(errors="replace").decode()}
-                    )
+                    recorder.write_stop(status, str(failure).encode(errors="replace").decode())
                     request.unlink(missing_ok=True)
                     raise failure from None
-                if recorder.progress.status != "done":
-                    recorder.write("stop", "", {"status": "done", "reason": ""})
                 return state
         except OSError as error:  # not even the stop could be written
             raise _ending(error, cancelled=False)[1] from None
