@@ -10,6 +10,7 @@ from nova_actors.oversight.audit import FILE as AUDIT
 from tests.mock_model import Failure, Text
 from tests.projects import wait_until
 
+AGENTS = r"ray::(AgentActor|[a-z])"  # a busy one is titled after its step
 FAULTS = {}
 """By name: the fault, and whether the server's processes outlive it."""
 
@@ -35,7 +36,7 @@ for name, title in {
     "the gateway": "ray::Gateway",
     "the sandbox host": "ray::SandboxHost",
     "the memory": "ray::MemoryHost",
-    "the agents": "ray::AgentActor",
+    "the agents": AGENTS,
     "the web app": "ray::ServeReplica",
     "the proxy": "ray::ProxyActor",
     "the node": "raylet",
@@ -113,7 +114,7 @@ def exhaust(rig, job):
 
 @fault("hang the agents", gentle=True)
 def hang(rig, job):
-    stopped = rig.signal("ray::AgentActor", signal.SIGSTOP)
+    stopped = rig.signal(AGENTS, signal.SIGSTOP)
     yield
     time.sleep(job.chance.uniform(1, 4))
     for process in stopped:

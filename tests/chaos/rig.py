@@ -1,6 +1,7 @@
 """A real server, a mock provider, and a user who resumes whatever has stopped."""
 
 import contextlib
+import re
 import shutil
 import time
 
@@ -44,7 +45,7 @@ class Rig(contextlib.AbstractContextManager):
         found = [
             p
             for p in self.processes()
-            if p.info["cmdline"] and p.info["cmdline"][0].rpartition("/")[2].startswith(title)
+            if p.info["cmdline"] and re.match(title, p.info["cmdline"][0].rpartition("/")[2])
         ]
         for process in found:
             with contextlib.suppress(psutil.NoSuchProcess):
