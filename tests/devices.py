@@ -8,8 +8,9 @@ import sys
 from nova_ray import Memory
 from nova_ray.sync.link import Message
 from nova_ray.sync.replica import Replica
+from nova_ray.sync.service import is_serving
 from nova_ray.sync.session import Session
-from tests.projects import Nova
+from tests.projects import Nova, wait_until
 
 # What `nova serve` runs for syncing, without the seconds that Ray takes to start.
 SERVICE = """
@@ -92,6 +93,7 @@ class Machine(contextlib.AbstractContextManager):
         self.process = subprocess.Popen(
             [*self.before, sys.executable, "-c", SERVICE, self.nova.home], env=self.nova.env
         )
+        wait_until(lambda: is_serving(self.nova.home))
 
     def kill(self):
         self.process.kill()
