@@ -19,7 +19,7 @@ SETTINGS: dict[str, Any] = {
     "enable_worker_prestart": True,
     "prestart_worker_first_driver": False,
     "worker_niceness": 0,  # by default the dashboard would get the CPU ahead of the work
-    # The journal has the history. By default the dashboard's would grow for hours, to hundreds of megabytes.
+    # The journal has the history. Ray's defaults let the dashboard's keep growing in a server that stays up.
     "task_events_max_num_task_in_gcs": 5000,
     "task_events_max_dropped_task_attempts_tracked_per_job_in_gcs": 5000,
 }

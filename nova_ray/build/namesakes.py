@@ -83,7 +83,8 @@ def is_whole_file(old: str, new: str, *, named: bool) -> bool:
 
 def merge(old: str, block: str) -> str:
     """Statements that the definitions do not need, such as usage examples, are left out."""
-    module, source = parse(block), _in_steps_of(old, block)
+    module = parse(block)
+    source = _in_steps_of(_step(old.split("\n"), parse(old)), block.split("\n"), module)
     needed = {
         name.id
         for node in module.body
@@ -189,18 +190,18 @@ def _indent(lines: list[str], node: ast.stmt) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def _step(text: str) -> str:
+def _step(lines: list[str], module: ast.Module) -> str:
     """One level of indent, as the first definition with a body of its own has it."""
-    lines, found = text.split("\n"), (node for node in parse(text).body if isinstance(node, Definition))
+    found = (node for node in module.body if isinstance(node, Definition))
     return next(filter(None, (_indent(lines, node.body[0]) for node in found)), "")
 
 
-def _in_steps_of(old: str, block: str) -> list[str]:
+def _in_steps_of(wanted: str, lines: list[str], block: ast.Module) -> list[str]:
     """The block's lines, indented as the file is: models write four spaces whatever they are shown."""
-    lines, wanted, given = block.split("\n"), _step(old), _step(block)
+    given = _step(lines, block)
     if not (wanted and given):
         return lines
-    data, levels = _data_lines(parse(block)), re.compile(f"^({given})+")
+    data, levels = _data_lines(block), re.compile(f"^({given})+")
     return [
         line if at in data else levels.sub(lambda found: wanted * found[0].count(given), line)
         for at, line in enumerate(lines)
