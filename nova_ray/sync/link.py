@@ -38,7 +38,7 @@ class Message(BaseModel):
         | None
     ) = None
     done: int | None = None
-    """The sender wants nothing more of this many lists of heads."""
+    """The sender has offered what it had, and wants nothing more of this many lists of heads."""
     want: Want | None = None
     batch: Batch | None = None
     join: Join | None = None

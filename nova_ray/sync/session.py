@@ -15,6 +15,8 @@ class Session:
         self._refused: set[tuple[str, Head]] = set()
         self._told = self._heard = self._our_end = self._their_end = 0
         """How many lists of heads went each way, and up to which one each side wants nothing."""
+        self._has_more = True
+        """What was written here before the link began may not be in the logs yet."""
         self.received = 0
         self.is_synced = False
 
@@ -28,15 +30,17 @@ class Session:
             self._their_end = message.done or self._their_end
             if message.batch:
                 self._take(message)
+            self._has_more = self._has_more and self._replica.settle(apply=False)
             answer = Message(heads=heads if (heads := book.heads()) != self._ours else None)
             self._ours, self._told = heads, self._told + (answer.heads is not None)
             answer.batch = self._replica.batch(message.want) if message.want else None
             if not self.asked:
                 wants = self._replica.wants(self._theirs or {})
                 answer.want = self.asked = next((w for w in wants if (w.log, w.towards) not in self._refused), None)
-            if not self.asked and self._our_end != self._heard:
+            is_busy = self.asked or self._has_more
+            if not is_busy and self._our_end != self._heard:
                 answer.done = self._our_end = self._heard
-            self.is_synced = self.has_begun and not self.asked and self._their_end == self._told
+            self.is_synced = self.has_begun and not is_busy and self._their_end == self._told
             return [answer] * (answer != Message())
 
     def _take(self, message: Message) -> None:

@@ -278,3 +278,15 @@ def test_a_workflow_survives_a_crash_as_it_is_written_and_one_that_cannot_be_sto
     converge((a, b))
     assert {(device.home / "workflows/a.yaml").read_text() for device in (a, b)} == {"a: 1\nb: 2"}
     assert "b.yaml does not sync" in alerts(b)
+
+
+def test_a_peer_is_not_called_synced_before_it_has_what_was_written_before_the_link(devices, monkeypatch):
+    monkeypatch.setattr("nova_ray.sync.shares.AT_ONCE", 2)
+    a, b, _ = devices
+    a.memory.add_many([{"text": f"Note {n}"} for n in range(7)])
+    (a.home / "workflows/a.yaml").write_text(FLOW)
+    wire = Wire(a, b)
+    while not wire.sessions[1].is_synced:  # at which `nova sync now` hangs up
+        wire.deliver(bool(wire.inboxes[1]))
+    b.settle()
+    assert len(b.texts()) == 7 and b.contents() == a.contents()
