@@ -6,17 +6,17 @@ import time
 from pathlib import Path
 
 from bench import Row, at_most
-from nova_actors.agents.swarm import Attempt
 from nova_actors.journal.store import Store
 from nova_actors.models.spec import ModelSpec
+from nova_actors.teamwork.swarm import Attempt
 from nova_ray.agents import load_agents
 from nova_ray.build.context import Leads
 from nova_ray.build.git import Project
 from nova_ray.build.guard import Guard
 from nova_ray.build.prompts import Allowance, Brief
 from nova_ray.build.snapshot import take_snapshot
-from nova_ray.build.tree import Tree
 from nova_ray.cascade.hooks import PHASES
+from nova_ray.codemap.tree import Tree
 from nova_ray.demo import REQUEST
 from tests import feature
 from tests.mock_model import MockServer

@@ -14,7 +14,7 @@ from nova_actors.journal.journal import read
 from nova_ray.build.edits import Editor
 from nova_ray.build.guard import Guard
 from nova_ray.build.replies import EditError
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from tests.projects import Nova, archive, git, repository
 
 

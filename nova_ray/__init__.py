@@ -4,10 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nova_actors.agents.debate import debate as debate
     from nova_actors.agents.definition import Agent as Agent
-    from nova_actors.agents.swarm import swarm as swarm
-    from nova_actors.agents.team import Team as Team
     from nova_actors.errors import BadOutput as BadOutput
     from nova_actors.errors import Declined as Declined
     from nova_actors.errors import JournalDamaged as JournalDamaged
@@ -27,6 +24,9 @@ if TYPE_CHECKING:
     from nova_actors.models.scripted import ScriptedModel as ScriptedModel
     from nova_actors.models.scripted import ToolUse as ToolUse
     from nova_actors.models.settings import ModelSettings as ModelSettings
+    from nova_actors.teamwork.debate import debate as debate
+    from nova_actors.teamwork.swarm import swarm as swarm
+    from nova_actors.teamwork.team import Team as Team
     from nova_actors.workflow.context import Context as Context
     from nova_actors.workflow.context import together as together
     from nova_actors.workflow.graph import Workflow as Workflow
@@ -49,9 +49,9 @@ if TYPE_CHECKING:
 # Names load on first use: Ray alone would add half a second to `nova runs`.
 _MODULES = {
     "nova_actors.agents.definition": ("Agent",),
-    "nova_actors.agents.debate": ("debate",),
-    "nova_actors.agents.swarm": ("swarm",),
-    "nova_actors.agents.team": ("Team",),
+    "nova_actors.teamwork.debate": ("debate",),
+    "nova_actors.teamwork.swarm": ("swarm",),
+    "nova_actors.teamwork.team": ("Team",),
     "nova_actors.models.conversation": ("repeatable",),
     "nova_ray.agents": ("load_agents",),
     "nova_actors.errors": (

@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel
 
-from nova_actors.agents.debate import debate
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.judge import prefer
-from nova_actors.agents.swarm import Attempt, swarm
 from nova_actors.errors import ModelError, ReplyCut
 from nova_actors.journal.ledger import UNCAPPED
 from nova_actors.models.calls import Message
+from nova_actors.teamwork.debate import debate
+from nova_actors.teamwork.judge import prefer
+from nova_actors.teamwork.swarm import Attempt, swarm
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
 from nova_ray.agents import agent_named, load_agents

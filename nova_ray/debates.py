@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from nova_actors.agents.debate import Decision, Meeting, debate
 from nova_actors.journal.ledger import UNCAPPED
+from nova_actors.teamwork.debate import Decision, Meeting, debate
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Workflow
 from nova_ray.agents import agent_named, load_agents

@@ -75,7 +75,7 @@ def report(run_id: str, progress: Progress, store: Store | None = None) -> Repor
 
 
 def _examined(run_id: str, progress: Progress, store: Store) -> dict[str, Json]:
-    from nova_ray.evals.verdict import judge
+    from nova_ray.grading.verdict import judge
 
     if progress.status != "done":
         return {"request": progress.state["file"], "suite": progress.state["file"]}

@@ -51,7 +51,7 @@ def agent_named(agents: dict[str, Agent], name: str) -> Agent:
 
 def usual_actors(project: Path, model: ModelSpec, attempts: int | None = None) -> dict[str, int]:
     """Those that most builds need, with their levels."""
-    from nova_actors.agents.swarm import actor_names
+    from nova_actors.teamwork.swarm import actor_names
 
     lead, (worker, *_) = load_team(project, DEFAULT_LEAD)
     names = actor_names(worker, min(attempts or model.concurrency, model.concurrency))

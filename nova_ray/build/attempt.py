@@ -7,8 +7,8 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 
-from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import BadOutput, ReplyCut
+from nova_actors.teamwork.swarm import Attempt
 from nova_actors.workflow.context import Context
 from nova_memory.entries import Entry
 from nova_ray.build.behaviour import Behaviour, observe
@@ -20,9 +20,9 @@ from nova_ray.build.replies import EditError
 from nova_ray.build.selection import Candidate
 from nova_ray.build.taste import breaches
 from nova_ray.build.tools import Desk
-from nova_ray.build.tree import Tree
 from nova_ray.build.verifier import Verifier, failures_of
 from nova_ray.codemap import places
+from nova_ray.codemap.tree import Tree
 
 MAX_TURNS = 30
 KEPT_TREES = 4  # a server has several builds going

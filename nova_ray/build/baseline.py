@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from nova_actors.errors import UsageError
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import FAILING, Stage
+from nova_ray.codemap.tree import Tree
 
 MISSING_MODULE = re.compile(r"No module named '(\w+)")
 UNSUPPORTED = re.compile(

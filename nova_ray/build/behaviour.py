@@ -16,9 +16,9 @@ from nova_ray.build.examples import UNREADABLE, calls_in, documented, more_like
 from nova_ray.build.guard import Guard
 from nova_ray.build.namesakes import parse
 from nova_ray.build.tiers import Suite
-from nova_ray.build.tree import Tree, printable
 from nova_ray.build.verdict import Stage
 from nova_ray.codemap.map import module_name
+from nova_ray.codemap.tree import Tree, printable
 from nova_sandbox.jobs import Execution
 
 SCRIPT = Path(__file__).with_name("probe.py").read_text()

@@ -10,7 +10,7 @@ from pathlib import Path
 from nova_actors.errors import NovaError, UsageError
 from nova_ray.build.git import Project, git, resolve, run_git
 from nova_ray.build.snapshot import Snapshot
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 
 class Conflict(NovaError):

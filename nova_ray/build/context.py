@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from nova_ray.build.guard import Guard
 from nova_ray.build.namesakes import Definition, Import, definitions, parse, span
-from nova_ray.build.tree import Tree
 from nova_ray.codemap.map import CodeMap
 from nova_ray.codemap.syntax import is_source
+from nova_ray.codemap.tree import Tree
 
 LOCATION = re.compile(r'(?m)^(?:E\s+)?\s*(?:File ")?([^\s"][^":\n]*\.py)(?::|", line )(\d+)')
 STACK_FRAME = re.compile(r"([\w./-]+\.[A-Za-z]{1,4}):(\d+):\d+")

@@ -10,7 +10,7 @@ from nova_actors.redaction import HIDDEN
 from nova_ray.build import namesakes
 from nova_ray.build.guard import Guard
 from nova_ray.build.replies import PYTHON, Block, EditError, Move, Replacement, find_edits
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 ELISION = re.compile(
     r"(?im)^\s*(#|//|/\*|<!--)[\s.(\[]*(\.\.\.|(the )?rest of|existing code|other \w+ (remain|unchanged)).*$"

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from nova_ray.build.private import is_secret
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 TEST_FILE = re.compile(
     r"(^|/)(test_[^/]*\.py|[^/]*_test\.py|tests?\.py|conftest\.py|[^/]*[._-](test|spec)\.\w+|tests?\.[cm]?[jt]s"

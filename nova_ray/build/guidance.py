@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from nova_ray.build.text import first_lines
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 NAMES = ("AGENTS.md", "agents.md", "Agents.md", "AGENTS.MD")
 HEADING = "The project's instructions for agents"

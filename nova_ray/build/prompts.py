@@ -3,14 +3,14 @@
 import dataclasses
 from dataclasses import dataclass
 
-from nova_actors.agents.swarm import Attempt
 from nova_actors.models.calls import Message, Request
 from nova_actors.models.spec import ModelSpec
+from nova_actors.teamwork.swarm import Attempt
 from nova_ray.build import guidance
 from nova_ray.build.context import Leads
 from nova_ray.build.small import about_one_function
 from nova_ray.build.text import fenced, first_lines, safe, shorten, size
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 BYTES_PER_TOKEN = 2.5  # on the low side for code, so that a prompt fits its window
 FORMATS = """\

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.judge import prefer
+from nova_actors.teamwork.judge import prefer
 from nova_actors.workflow.context import Context
 from nova_ray.build.behaviour import Behaviour
 from nova_ray.build.text import fenced, safe, shorten

@@ -8,7 +8,7 @@ from nova_actors.models.calls import Message, Request
 from nova_ray.build.context import Leads, is_stub
 from nova_ray.build.namesakes import Definition, dedent, span
 from nova_ray.build.text import fenced, first_lines, safe
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 SYSTEM = "You are an expert Python programmer."
 # After the function, a small model goes on to write examples until it runs out of tokens.

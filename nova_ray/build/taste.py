@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from nova_memory.entries import Entry
 from nova_ray.build.text import safe
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 
 
 def for_review(rules: Sequence[Entry], authors: Collection[str], paths: list[str]) -> list[Entry]:

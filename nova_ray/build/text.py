@@ -3,7 +3,7 @@
 import re
 
 from nova_actors.redaction import redact
-from nova_ray.build.tree import printable
+from nova_ray.codemap.tree import printable
 
 
 def safe(text: str) -> str:

@@ -14,9 +14,9 @@ from nova_ray.build.edits import Editor
 from nova_ray.build.replies import EditError
 from nova_ray.build.text import safe, shorten
 from nova_ray.build.tiers import Suite
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
 from nova_ray.codemap.map import CodeMap
+from nova_ray.codemap.tree import Tree
 from nova_sandbox.jobs import Execution
 
 MAX_LINES = 100

@@ -7,8 +7,8 @@ from nova_actors.workflow.context import Context
 from nova_ray.build.baseline import needs_more_than_wasi
 from nova_ray.build.guard import Guard
 from nova_ray.build.tiers import Suite
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage, SuiteRun, Verdict, is_within, judge
+from nova_ray.codemap.tree import Tree
 
 QUICK_SUITE_SECONDS = 2
 

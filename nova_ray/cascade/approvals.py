@@ -7,11 +7,11 @@ from nova_actors.errors import BadOutput
 from nova_actors.workflow.context import Context
 from nova_memory.entries import Rule
 from nova_ray.build.text import bullets, fenced, shorten
-from nova_ray.build.tree import Tree
 from nova_ray.cascade.crew import Crew
 from nova_ray.cascade.reading import allowance, consider, is_small
 from nova_ray.cascade.review import Review
 from nova_ray.cascade.state import Build
+from nova_ray.codemap.tree import Tree
 
 ACTIONS = {
     "dependencies": r"[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+\.(txt|in)|[^/]+\.lock"

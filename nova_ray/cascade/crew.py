@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.team import Team
+from nova_actors.teamwork.team import Team
 from nova_actors.workflow.context import Context
 from nova_ray.agents import DEFAULT_LEAD, load_agents
 from nova_ray.cascade.hooks import announce

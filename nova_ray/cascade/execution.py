@@ -3,20 +3,20 @@
 from pydantic import BaseModel
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Swarm, name_winner
 from nova_actors.errors import ActorLost, UsageError
+from nova_actors.teamwork.swarm import Swarm, name_winner
 from nova_actors.workflow.context import Context
 from nova_ray.build import branch
 from nova_ray.build.attempt import Assignment, Outcome
 from nova_ray.build.selection import Candidate, choose, is_settled
 from nova_ray.build.text import bullets, shorten
-from nova_ray.build.tree import Tree
 from nova_ray.build.verifier import failures_of
 from nova_ray.cascade.crew import Crew
 from nova_ray.cascade.experience import learn_pitfalls
 from nova_ray.cascade.plan import Task, matching
 from nova_ray.cascade.reading import allowance, current_tree
 from nova_ray.cascade.state import Build
+from nova_ray.codemap.tree import Tree
 
 WIDTH = 4
 CALLS, SMALL_MODEL_CALLS = 12, 16

@@ -4,9 +4,9 @@ import dataclasses
 import posixpath
 import re
 
-from nova_actors.agents.swarm import Attempt
 from nova_actors.errors import BadOutput
 from nova_actors.models.calls import Message, Request
+from nova_actors.teamwork.swarm import Attempt
 from nova_actors.workflow.context import Context
 from nova_ray.build.attempt import MAX_TURNS, REFUSAL, open_tree
 from nova_ray.build.context import Leads
@@ -18,12 +18,12 @@ from nova_ray.build.small import SYSTEM
 from nova_ray.build.taste import breaches
 from nova_ray.build.text import safe, sections, shorten
 from nova_ray.build.tools import Desk
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import SUITE, Stage, SuiteRun
 from nova_ray.cascade.planning import Blocked
 from nova_ray.cascade.reading import allowance
 from nova_ray.cascade.state import Build
 from nova_ray.codemap.map import CodeMap, module_name
+from nova_ray.codemap.tree import Tree
 
 TRIES = 3
 RULES = """\

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from nova_actors.agents.debate import debate
 from nova_actors.errors import BadOutput, NovaError
+from nova_actors.teamwork.debate import debate
 from nova_actors.workflow.context import Context, together
 from nova_ray.build.text import bullets, sections
 from nova_ray.cascade.crew import Crew

@@ -12,10 +12,10 @@ from nova_ray.build.edits import Editor
 from nova_ray.build.prompts import Allowance
 from nova_ray.build.text import first_lines, sections, shorten
 from nova_ray.build.tools import Desk
-from nova_ray.build.tree import Tree
 from nova_ray.build.verifier import failures_of
 from nova_ray.cascade.state import Build
 from nova_ray.codemap.map import CodeMap
+from nova_ray.codemap.tree import Tree
 
 T = TypeVar("T")
 

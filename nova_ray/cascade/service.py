@@ -19,10 +19,10 @@ from nova_ray.build import branch
 from nova_ray.build.command import find_command, named_program, parse_command
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import list_files
-from nova_ray.build.tree import Tree, printable
 from nova_ray.cascade.hooks import load_hooks
 from nova_ray.cascade.lessons import learn
 from nova_ray.cascade.state import Build
+from nova_ray.codemap.tree import Tree, printable
 from nova_ray.launch import Flags, Launch, ours
 from nova_ray.report import WORKFLOW
 from nova_ray.settings import Settings, read_toml

@@ -16,7 +16,6 @@ from nova_ray.build.selection import Candidate
 from nova_ray.build.snapshot import Snapshot, take_snapshot
 from nova_ray.build.text import bullets, shorten
 from nova_ray.build.tiers import choose_screen, choose_tier
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage
 from nova_ray.cascade import approvals, execution, experience, planning
 from nova_ray.cascade.crew import Crew
@@ -30,6 +29,7 @@ from nova_ray.cascade.review import BREACH
 from nova_ray.cascade.review import review as read_change
 from nova_ray.cascade.state import Build, Update
 from nova_ray.codemap.index import defined_in
+from nova_ray.codemap.tree import Tree
 from nova_ray.report import WORKFLOW
 
 MOST = {"invalid": 2, "replan": 1, "repair": 2, "review": 2}

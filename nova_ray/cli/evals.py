@@ -31,7 +31,8 @@ def evaluate(
     """Score a suite and hold it to its gates; look for a better prompt; or add a run to a suite as a golden case."""
 
     def write_files(document: dict[str, Any]) -> None:
-        from nova_ray.evals import reports, verdict
+        from nova_ray.evals import reports
+        from nova_ray.grading import verdict
 
         if "cases" in document:
             if junit:

@@ -108,8 +108,8 @@ def studio(
         import webbrowser
 
         from nova_actors.journal.home import home_folder
+        from nova_ray.bundle import BUNDLE, NOT_BUNDLED
         from nova_ray.serve import deployment, links
-        from nova_ray.studio import BUNDLE, NOT_BUNDLED
 
         if not (BUNDLE / "index.html").exists():
             raise UsageError(NOT_BUNDLED)

@@ -5,9 +5,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from nova_ray.build.tree import Tree
 from nova_ray.codemap import syntax
 from nova_ray.codemap.index import defined_in
+from nova_ray.codemap.tree import Tree
 
 PYTHON_IMPORT = re.compile(r"(?m)^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[^#\n]*)")
 RELATIVE_IMPORT = re.compile(r"""(?:require\(|from|import)\s*\(?["'](\.[^"'\n]*)["']""")

@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from nova_ray.build.tree import Tree
 from nova_ray.codemap import syntax
+from nova_ray.codemap.tree import Tree
 
 MAX_PLACES = 12
 

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Attempt, swarm
 from nova_actors.errors import BadOutput, Permanent, Rejected, UsageError
 from nova_actors.journal.ledger import UNCAPPED
+from nova_actors.teamwork.swarm import Attempt, swarm
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
 from nova_memory.entries import Entry

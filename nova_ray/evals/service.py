@@ -12,14 +12,14 @@ from nova_actors.memory.access import NO_MEMORY
 from nova_ray.agents import agent_named, load_agents
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import Snapshot, take_snapshot
-from nova_ray.build.tree import Tree
 from nova_ray.cascade.service import stored_build
 from nova_ray.cascade.state import Build
+from nova_ray.codemap.tree import Tree
 from nova_ray.evals import tuning
 from nova_ray.evals.scorers import function_named
 from nova_ray.evals.suite import GOLDEN, Case, Suite, read_cases, read_suite
-from nova_ray.evals.verdict import BASELINE, read_baseline
 from nova_ray.evals.workflow import Exam, flow_for
+from nova_ray.grading.verdict import BASELINE, read_baseline
 from nova_ray.launch import Flags, Launch
 from nova_ray.report import report
 from nova_ray.settings import Settings

@@ -9,11 +9,11 @@ from nova_actors.errors import BadOutput
 from nova_actors.journal.values import digest
 from nova_actors.workflow.context import Context, together
 from nova_actors.workflow.graph import Workflow
-from nova_ray.evals.noise import Estimate
 from nova_ray.evals.scorers import Output, Score, score
 from nova_ray.evals.suite import Case, Suite
 from nova_ray.evals.workflow import answer
 from nova_ray.flowfile.expressions import render
+from nova_ray.grading.noise import Estimate
 from nova_ray.report import TUNING
 
 LEAST_CASES, SHOWN_FAILURES = 8, 5

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Attempt, Swarm, name_winner
 from nova_actors.errors import Permanent, Rejected, ReplyCut
+from nova_actors.teamwork.swarm import Attempt, Swarm, name_winner
 from nova_actors.workflow.context import Context
 from nova_ray.flowfile.expressions import evaluate, render
 from nova_ray.flowfile.schema import AgentNode, GateNode, ModelNode, SandboxNode, SwarmNode

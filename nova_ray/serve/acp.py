@@ -14,8 +14,8 @@ import acp
 from acp import schema
 
 from nova_actors.errors import NovaError
-from nova_ray.build.tree import Tree, printable
 from nova_ray.cascade import service
+from nova_ray.codemap.tree import Tree, printable
 from nova_ray.report import Report
 from nova_ray.serve.requests import SKILLS, order_for
 from nova_ray.service.hub import Hub

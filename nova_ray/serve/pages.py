@@ -10,9 +10,9 @@ from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
+from nova_ray.bundle import BUNDLE, NOT_BUNDLED
 from nova_ray.design.formats import prototype, web
 from nova_ray.service.view import Refused
-from nova_ray.studio import BUNDLE, NOT_BUNDLED
 
 POLICY = {
     "default-src": "'none'",

@@ -22,7 +22,7 @@ from nova_cluster.local import ClusterError
 from nova_ray.build import branch
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import Snapshot, take_snapshot
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from nova_ray.launch import Flags
 from nova_ray.report import Report
 from nova_ray.service import receipts

@@ -4,14 +4,14 @@ import re
 
 from typing_extensions import TypedDict
 
-from nova_actors.agents.debate import Decision
-from nova_actors.agents.swarm import attempt_name
 from nova_actors.history.timeline import calls_in
 from nova_actors.journal import journal
 from nova_actors.journal.progress import Progress
 from nova_actors.journal.records import Record
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import Values
+from nova_actors.teamwork.debate import Decision
+from nova_actors.teamwork.swarm import attempt_name
 from nova_ray.build.verdict import Verdict
 from nova_ray.report import attempts_of
 from nova_ray.studio.readable import Call, conversation, readable

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from nova_sandbox.vm.machine import Machine
+from nova_sandbox.machine import Machine
 
 MIB = 1024 * 1024
 NOBODY = 65534

@@ -13,13 +13,13 @@ import ray
 
 import nova_ray as nova
 from nova_actors.budget.book import Book
+from nova_actors.calling.breaker import Breaker
+from nova_actors.calling.router import Router
+from nova_actors.calling.similar import may_share
 from nova_actors.journal import database
 from nova_actors.journal.store import Store
-from nova_actors.models.breaker import Breaker
 from nova_actors.models.calls import Usage
 from nova_actors.models.prices import list_price
-from nova_actors.models.router import Router
-from nova_actors.models.similar import may_share
 from nova_actors.models.spec import ModelSpec
 from nova_actors.models.wire.client import _retry_after
 from tests import scenarios
@@ -204,7 +204,7 @@ def test_a_cap_that_was_not_given_follows_the_settings_on_a_resume(runtime, serv
 
 def test_an_open_breaker_lets_one_probe_through_and_closes_on_success(monkeypatch):
     breaker, now = Breaker(), [0]
-    monkeypatch.setattr("nova_actors.models.breaker.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr("nova_actors.calling.breaker.time", type("Clock", (), {"monotonic": lambda: now[0]}))
     for _ in range(5):
         breaker.record(OSError(), 10)
     assert breaker.wait_needed(10) == 10

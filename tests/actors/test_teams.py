@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 import nova_ray as nova
-from nova_actors.agents.judge import prefer
+from nova_actors.teamwork.judge import prefer
 
 LEAD = nova.Agent(name="boss")
 ANN, BEN, CAT = (

@@ -1,6 +1,6 @@
-from nova_ray.build.tree import Tree
 from nova_ray.codemap import syntax
 from nova_ray.codemap.map import CodeMap
+from nova_ray.codemap.tree import Tree
 from tests.projects import archive
 
 FILES = {

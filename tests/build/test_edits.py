@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from nova_ray.build.edits import Editor
 from nova_ray.build.guard import Guard
 from nova_ray.build.replies import EditError
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from tests.projects import CALC, FIX, archive
 
 FIXED = CALC["calc.py"].replace("a - b", "a + b").encode()

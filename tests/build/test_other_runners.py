@@ -8,8 +8,8 @@ import pytest
 from nova_ray.build.command import parse_command
 from nova_ray.build.context import Leads
 from nova_ray.build.guard import Guard
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import judge, read_suite_run
+from nova_ray.codemap.tree import Tree
 from nova_sandbox.environment import with_node
 from tests.projects import archive, as_bytes
 

@@ -1,9 +1,9 @@
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.swarm import Attempt
+from nova_actors.teamwork.swarm import Attempt
 from nova_ray.build.context import Leads
 from nova_ray.build.guard import Guard
 from nova_ray.build.prompts import Allowance, Brief
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from tests.projects import CALC, archive
 
 FAILURES = {"test_calc.py::test_add": "test_calc.py:5: in test_add\n    assert add(2, 3) == 5\nE   assert -1 == 5"}

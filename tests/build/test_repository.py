@@ -6,7 +6,7 @@ from nova_actors.errors import UsageError
 from nova_ray.build import branch
 from nova_ray.build.git import Project
 from nova_ray.build.snapshot import take_snapshot
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from tests.projects import CALC, git, repository, write
 
 KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEow" * 10 + "\n-----END RSA PRIVATE KEY-----\n"

@@ -9,8 +9,8 @@ from nova_actors.errors import UsageError
 from nova_ray.build.baseline import choose_targets
 from nova_ray.build.command import parse_command
 from nova_ray.build.guard import Guard
-from nova_ray.build.tree import Tree
 from nova_ray.build.verdict import Stage, SuiteRun, judge, read_suite_run
+from nova_ray.codemap.tree import Tree
 from nova_sandbox.jobs import Limits
 from tests.projects import CALC, archive, as_bytes
 

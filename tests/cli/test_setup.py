@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import nova_ray
-from nova_ray.build.tree import Tree
+from nova_ray.codemap.tree import Tree
 from nova_sandbox.jobs import Job
 from nova_sandbox.provision import home_of
 from tests.projects import CALC, FIX, archive, repository, write

@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
+from nova_ray.bundle import BUNDLE
 from nova_ray.serve import links
-from nova_ray.studio import BUNDLE
 from tests.projects import Nova, wait_until, write
 from tests.serving import free_port
 

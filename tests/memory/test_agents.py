@@ -8,8 +8,8 @@ import nova_ray as nova
 from nova_actors.memory import scopes
 from nova_ray import consolidation
 from nova_ray.build.taste import breaches
-from nova_ray.build.tree import Tree
 from nova_ray.cascade.workflow import flow as build_flow
+from nova_ray.codemap.tree import Tree
 from tests.builds import Builds
 from tests.mock_model import Text
 from tests.projects import ACCEPT, CALC, FIX, archive, bytes_under, repository, write

@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 import nova_ray as nova
-from nova_ray.evals import reports, service, verdict
-from nova_ray.evals.noise import Estimate, change, regressed
+from nova_ray.evals import reports, service
 from nova_ray.evals.suite import read_suite
+from nova_ray.grading import verdict
+from nova_ray.grading.noise import Estimate, change, regressed
 from nova_ray.report import report
 from nova_ray.service.orders import EvalOrder
 from tests.mock_model import Failure

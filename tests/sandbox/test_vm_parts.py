@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nova_sandbox.jobs import Job, SandboxError
+from nova_sandbox.machine import Boot, Config, Drive, Identity, Machine, Network, Resources
 from nova_sandbox.policy import BUILT_IN, FOR_MACHINES, Policy, describe
 from nova_sandbox.vm import lifecycle, manifest
 from nova_sandbox.vm.config import HOST_NAME, check_capacity, load_machine, parse_config, print_config
 from nova_sandbox.vm.guest import frames
-from nova_sandbox.vm.machine import Boot, Config, Drive, Identity, Machine, Network, Resources
 
 PATHS = st.text(min_size=1)
 CONFIGS = st.builds(

@@ -10,9 +10,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from nova_ray.bundle import BUNDLE
 from nova_ray.flowfile.document import read_document
 from nova_ray.serve.app import description
-from nova_ray.studio import BUNDLE
 from tests import designs
 from tests.browser import AXE, CHROMIUM, Visit, chromium
 from tests.projects import ACCEPT, CALC, FIX, WRONG, Nova, git, repository, wait_until

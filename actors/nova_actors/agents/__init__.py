@@ -1,1 +1,1 @@
-"""Agents as Ray actors, and swarms of them."""
+"""What an agent is, and the actor behind it."""

@@ -1,12 +1,13 @@
 """A run's way to memory: which scopes a caller reaches, and a note in the journal of all that it was shown."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from nova_actors.agents.actor import Roster
 from nova_actors.agents.definition import Agent
 from nova_actors.errors import UsageError
 from nova_actors.journal.recorder import Recorder
+from nova_actors.line import Line
 from nova_actors.memory import scopes
 from nova_actors.memory.briefing import Cue
 from nova_actors.models.calls import Request
@@ -23,8 +24,8 @@ NO_MEMORY = {"memory": "off"}
 
 
 class Access:
-    def __init__(self, recorder: Recorder, roster: Roster) -> None:
-        self._recorder, self._roster = recorder, roster
+    def __init__(self, recorder: Recorder, folder: Path, host: Callable[[], Line]) -> None:
+        self._recorder, self._folder, self._host = recorder, folder, host
 
     def reach(self, agent: Agent | None, pool: str | None = None) -> list[str]:
         """The scope to write to, and then those to read."""
@@ -44,7 +45,7 @@ class Access:
         """What to recall for this call, unless there is no memory to look in."""
         if not (agent and agent.memory_tokens):
             return None
-        if not any(exists(self._roster.memories, scope) for scope in self.reach(agent)):
+        if not any(exists(self._folder, scope) for scope in self.reach(agent)):
             return None
         named = request.model if request.model not in CLASSES else None
         model = ModelSpec.parse(named or self._recorder.progress.settings["model"])
@@ -54,7 +55,7 @@ class Access:
         return Cue(agent.name, about[:CUE_CHARS], request.code, room)
 
     async def use(self, reach: list[str], agent: str, work: Callable[..., Any], *args: Any) -> Any:
-        result = await self._roster.memory().call("use", reach, work, args)
+        result = await self._host().call("use", reach, work, args)
         for entry in result if isinstance(result, list) else [result]:
             if isinstance(entry, Entry):
                 self._note(entry, agent)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from nova_actors.errors import UsageError
 from nova_actors.memory.briefing import line, shown
@@ -10,9 +10,6 @@ from nova_actors.models.conversation import repeatable
 from nova_actors.redaction import redact
 from nova_memory.entries import Entry, checked
 from nova_memory.memory import Memory
-
-if TYPE_CHECKING:
-    from nova_actors.workflow.context import Context
 
 NAMES = ("remember", "recall", "edit_core")
 HITS, HIT_CHARS = 5, 1500
@@ -35,11 +32,20 @@ def _find_for_prompt(memory: Memory, query: str) -> list[Entry]:
     return [shown(entry, HIT_CHARS) for entry in memory.recall(query, HITS, deep=True, rules=False)]
 
 
+class Remembering(Protocol):
+    """A step's context."""
+
+    @property
+    def run_id(self) -> str: ...
+
+    async def use_memory(self, work: Callable[..., Any], *args: Any) -> Any: ...
+
+
 @dataclass(frozen=True)
 class MemoryTools:
     """Each call is journaled by the context, so a resume can simply make it again."""
 
-    context: "Context"
+    context: Remembering
 
     def named(self, names: tuple[object, ...]) -> list[Callable[..., Any]]:
         return [getattr(self, name) for name in NAMES if name in names]

@@ -1,1 +1,1 @@
-"""Calling language models."""
+"""Language models: requests and replies, settings, prices, and each provider's protocol."""

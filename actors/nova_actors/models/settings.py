@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
 
 from nova_actors.errors import ModelUnavailable, UsageError
+from nova_actors.models.servers import Name, RemoteAgent, ToolServer
 from nova_actors.models.spec import ModelSpec
-from nova_actors.outside.servers import Name, RemoteAgent, ToolServer
 
 ModelClass = Literal["fast", "standard", "strong"]
 ApprovalClass = Literal["forbidden", "human", "architect", "product", "quality", "automatic"]

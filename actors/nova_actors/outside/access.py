@@ -13,8 +13,8 @@ from typing import Any
 from nova_actors.errors import ModelError, PolicyDenied
 from nova_actors.journal.recorder import Recorder
 from nova_actors.models.calls import Reply, Request
+from nova_actors.models.servers import Offer, RemoteAgent
 from nova_actors.models.settings import ModelSettings
-from nova_actors.outside.servers import Offer, RemoteAgent
 from nova_actors.redaction import redact
 from nova_actors.remote import Remote
 from nova_sandbox.policy import Policy, Rules

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from nova_actors.errors import Declined, ModelError
 from nova_actors.models.calls import Tool
-from nova_actors.outside.servers import RemoteAgent, Server, ToolServer
+from nova_actors.models.servers import RemoteAgent, Server, ToolServer
 
 if TYPE_CHECKING:
     from mcp import Client

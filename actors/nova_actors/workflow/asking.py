@@ -13,7 +13,7 @@ from nova_actors.errors import BadOutput, Rejected
 from nova_actors.journal.values import digest
 from nova_actors.models.calls import Reply, Request, ToolCall
 from nova_actors.models.conversation import Described, Function, converse
-from nova_actors.outside.servers import Offer
+from nova_actors.models.servers import Offer
 from nova_actors.remote import perform
 from nova_actors.workflow.activity import Activity
 from nova_actors.workflow.link import Link

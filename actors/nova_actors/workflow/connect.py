@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # What workers start with. The last two are among what Ray imports in each.
 ACTORS = (
     "nova_actors.workflow.owner",
-    "nova_actors.agents.swarm",
+    "nova_actors.teamwork.swarm",
     "aiohttp",
     "cryptography.hazmat.primitives.asymmetric.ed25519",
     "starlette.requests",

@@ -9,10 +9,11 @@ import itertools
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
-from nova_actors.agents.actor import Roster
 from nova_actors.agents.definition import Agent
 from nova_actors.agents.letter import Letter
 from nova_actors.budget.caller import Caller
+from nova_actors.calling.dispatch import Call, Dispatcher
+from nova_actors.calling.gateway import Stream
 from nova_actors.errors import Halt, RunFailed, UsageError
 from nova_actors.journal import types
 from nova_actors.journal.recorder import Recorder
@@ -22,15 +23,14 @@ from nova_actors.journal.values import Values, digest
 from nova_actors.memory import briefing
 from nova_actors.memory.access import Access
 from nova_actors.models.calls import Reply, Request
-from nova_actors.models.dispatch import Call, Dispatcher
-from nova_actors.models.gateway import Stream
+from nova_actors.models.servers import Offer
 from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec
 from nova_actors.outside.access import Outside
-from nova_actors.outside.servers import Offer
 from nova_actors.oversight.clearance import SUSPECT, WARNING, Clearance
 from nova_actors.remote import Remote
 from nova_actors.sandboxing import Sandboxing
+from nova_actors.workflow.roster import Roster
 from nova_memory.entries import Entry
 from nova_sandbox.jobs import Execution, Job
 
@@ -56,7 +56,7 @@ class Effects:
         self._flights: dict[str, dict[str, Flight]] = {}  # by open step, then by key
         self._closed: dict[str, list[str]] = {}  # the scopes that each open step has closed
         self._unclaimed: dict[str, set[str]] = {}
-        self._memory = Access(recorder, roster)
+        self._memory = Access(recorder, roster.memories, roster.memory)
         self._sandboxing = Sandboxing(recorder, roster.sandboxes, self.note, self.load)
         self._outside = Outside(recorder, roster.traffic.gateway, settings, lambda: self._sandboxing.rules)
         self._clearance = Clearance(recorder, settings)

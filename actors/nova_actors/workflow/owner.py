@@ -14,7 +14,7 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
-from nova_actors.agents.actor import Roster
+from nova_actors.calling.dispatch import Traffic
 from nova_actors.errors import Halt, NovaError, OverLimit, Rejected, RunCancelled, RunFailed, RunPaused, UsageError
 from nova_actors.history import erasure
 from nova_actors.journal import switch
@@ -25,10 +25,8 @@ from nova_actors.journal.store import CANCEL_REQUEST, Store
 from nova_actors.journal.values import Values, mark
 from nova_actors.line import Listening
 from nova_actors.memory import scopes
-from nova_actors.models.dispatch import Traffic
 from nova_actors.models.settings import ModelSettings
 from nova_actors.outside.access import agents_with_tools
-from nova_actors.oversight.watch import Watch, Watched
 from nova_actors.remote import Remote
 from nova_actors.sandboxes import Sandboxes
 from nova_actors.workflow.effects import Effects
@@ -37,9 +35,11 @@ from nova_actors.workflow.graph import Workflow
 from nova_actors.workflow.link import Link
 from nova_actors.workflow.placement import Placement
 from nova_actors.workflow.replay import RecordedEffects, Replay, Tape, replay
+from nova_actors.workflow.roster import Roster
 from nova_actors.workflow.routes import Routes
 from nova_actors.workflow.scheduler import Engine, Scheduler
 from nova_actors.workflow.state import StateSchema
+from nova_actors.workflow.watch import Watch, Watched
 from nova_sandbox.jobs import Usage
 
 NAME = "nova.owner"

@@ -15,13 +15,13 @@ import ray
 from pydantic import BaseModel
 from ray import cloudpickle
 
-from nova_actors.agents.actor import Roster
 from nova_actors.errors import ActorLost, Halt
 from nova_actors.journal.types import AS_STORED
 from nova_actors.remote import Outcome, Remote, perform, portable, unwrap, wait_for
 from nova_actors.workflow.blocking import BlockingContext
 from nova_actors.workflow.context import Context
 from nova_actors.workflow.graph import Step
+from nova_actors.workflow.roster import Roster
 from nova_cluster.tags import OFF_SANDBOX_NODES
 
 KILLABLE = {"CPU": 0.25}  # bounds the processes that a fan-out of steps with a timeout can start

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nova_actors.agents.actor import Roster
 from nova_actors.errors import Halt, NovaError
 from nova_actors.journal import journal
 from nova_actors.journal.progress import Progress
@@ -18,6 +17,7 @@ from nova_actors.journal.values import Values
 from nova_actors.journal.workspace import Workspace
 from nova_actors.models.settings import ModelSettings
 from nova_actors.workflow.effects import Effects
+from nova_actors.workflow.roster import Roster
 from nova_actors.workflow.scheduler import Scheduler
 
 DIVERGED = "diverged"

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypedDict, TypeVar, Unpack
 import ray
 from pydantic import BaseModel
 
+from nova_actors.calling.gateways import start_gateways
 from nova_actors.errors import ActorLost, NovaError, RunFailed, UsageError
 from nova_actors.history.runs import Runs
 from nova_actors.journal.home import new_run_id
 from nova_actors.journal.journal import page
 from nova_actors.journal.records import Record
 from nova_actors.journal.store import Store
-from nova_actors.models.gateways import start_gateways
 from nova_actors.models.settings import ModelSettings
 from nova_actors.models.spec import ModelSpec, run_settings
 from nova_actors.remote import Remote, on_node, pickled

@@ -5,10 +5,10 @@ from typing import Any
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from nova_ray.bundle import BUNDLE
 from nova_ray.design.formats import web
 from nova_ray.design.tokens import tokens_of
 from nova_ray.design.tree import Design, Layout
-from nova_ray.studio import BUNDLE
 
 SCRIPT = BUNDLE / "prototype.js"
 

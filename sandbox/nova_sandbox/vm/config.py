@@ -15,7 +15,7 @@ import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from nova_sandbox.jobs import MIB, SandboxError
-from nova_sandbox.vm.machine import Boot, Config, Drive, Machine
+from nova_sandbox.machine import Boot, Config, Drive, Machine
 
 MAX_BYTES = 64 * 1024
 HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")

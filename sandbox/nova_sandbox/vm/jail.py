@@ -11,10 +11,10 @@ from typing import Any
 
 from nova_sandbox.jobs import MIB, Job
 from nova_sandbox.launcher import Order
+from nova_sandbox.machine import Config
 from nova_sandbox.native import bubblewrap
 from nova_sandbox.native.view import SYSTEM, Mount, View, environment_of, view_of
 from nova_sandbox.vm import qemu
-from nova_sandbox.vm.machine import Config
 from nova_sandbox.watchdog import disk_used
 
 QEMU_BYTES = 512 * MIB  # its own memory, beside the guest's

@@ -14,11 +14,11 @@ from filelock import FileLock
 
 from nova_sandbox.jobs import MIB, Execution, Job, Limits, SandboxError
 from nova_sandbox.launcher import Order
+from nova_sandbox.machine import Config, Resources
 from nova_sandbox.pool import LauncherPool
 from nova_sandbox.vm import jail, lifecycle, manifest, qemu
 from nova_sandbox.vm.config import check_capacity
 from nova_sandbox.vm.image import image_folder
-from nova_sandbox.vm.machine import Config, Resources
 from nova_sandbox.workspace import Workspace, Workspaces
 
 BOOT_SECONDS = 120

@@ -13,7 +13,7 @@ from nova_actors.journal.disk import write_whole
 from nova_actors.journal.store import Store
 from nova_actors.journal.values import digest
 from nova_actors.oversight.spans import Span, spans_of
-from nova_ray.evals.noise import Estimate, change, regressed
+from nova_ray.grading.noise import Estimate, change, regressed
 
 BASELINE, FORMAT = ".baseline.json", 1
 MEASURES = ("tokens", "cost", "seconds")

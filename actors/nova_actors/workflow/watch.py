@@ -5,7 +5,6 @@ import contextlib
 import logging
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from nova_actors.errors import Halt
 from nova_actors.journal import journal, switch
@@ -18,9 +17,7 @@ from nova_actors.oversight import heartbeats, otlp
 from nova_actors.oversight.events import Auditor, Event
 from nova_actors.oversight.signs import Signs
 from nova_actors.oversight.spans import Span, Tracer
-
-if TYPE_CHECKING:
-    from nova_actors.agents.actor import Roster
+from nova_actors.workflow.roster import Roster
 
 SWITCH_SECONDS = 0.1
 EXPORTED = "exported"  # a file in a run's folder: how many of its records have been sent
@@ -65,7 +62,7 @@ class Watched:
         self._exporter = Exporter(store, run_id) if otlp.wanted() else None
         self._exporting: asyncio.Future[None] | None = None
 
-    def look(self, now: float, roster: "Roster") -> None:
+    def look(self, now: float, roster: Roster) -> None:
         self.signs = self.signs or Signs(
             self._began, roster.traffic.book.tokens_by_minute(self.recorder.progress.settings["project"], self._began)
         )
@@ -100,7 +97,7 @@ class Watched:
 
 
 class Watch:
-    def __init__(self, store: Store, roster: "Roster") -> None:
+    def __init__(self, store: Store, roster: Roster) -> None:
         self._store, self._roster = store, roster
         self.runs: dict[str, Watched] = {}
         self._hearts: dict[str, heartbeats.Heart] = {}

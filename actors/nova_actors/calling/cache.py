@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable
 
 from pydantic import TypeAdapter
 
+from nova_actors.calling.similar import MIN_COSINE, may_share
 from nova_actors.journal.database import Database
 from nova_actors.journal.values import digest
 from nova_actors.models.calls import Reply, Request
 from nova_actors.models.output import find_json
-from nova_actors.models.similar import MIN_COSINE, may_share
 from nova_actors.remote import Remote
 
 LIFETIME_SECONDS = 30 * 86_400

@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field, create_model
 
 from nova_actors.agents.definition import Agent
-from nova_actors.agents.judge import prefer
 from nova_actors.errors import BadOutput, OverLimit, UsageError
+from nova_actors.teamwork.judge import prefer
 from nova_actors.workflow.context import Context, together
 
 Rule = Literal["majority", "weighted", "unanimous"]

@@ -11,15 +11,15 @@ from nova_actors import metrics
 from nova_actors.budget.book import Book
 from nova_actors.budget.caller import Caller
 from nova_actors.budget.meter import Hold, Meter
+from nova_actors.calling.breaker import Breaker
+from nova_actors.calling.cache import Cache
+from nova_actors.calling.gateways import Gateways
+from nova_actors.calling.router import Router
 from nova_actors.errors import ActorLost, ModelError
 from nova_actors.journal.recorder import Recorder
 from nova_actors.journal.store import Store
-from nova_actors.models.breaker import Breaker
-from nova_actors.models.cache import Cache
 from nova_actors.models.calls import AT_LIMIT, Answer, Reply, Request
-from nova_actors.models.gateways import Gateways
 from nova_actors.models.prices import Price, list_price
-from nova_actors.models.router import Router
 from nova_actors.models.settings import CLASSES, ModelSettings
 from nova_actors.models.spec import ModelSpec
 from nova_actors.remote import Remote

@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from nova_actors.calling.gateway import Gateway
 from nova_actors.errors import ActorLost
 from nova_actors.line import Line
-from nova_actors.models.gateway import Gateway
 from nova_actors.models.spec import BORROWED, ENDPOINTS, PROVIDER_VARIABLES, ModelSpec
 from nova_actors.remote import Remote, named, on_node, this_node
 from nova_cluster import tags

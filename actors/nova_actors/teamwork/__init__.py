@@ -1,0 +1,1 @@
+"""Agents that work together in a step: swarms, teams and debates."""

@@ -1,0 +1,1 @@
+"""What an eval's scores come to, with their noise."""
