@@ -9,7 +9,7 @@ from typing import Any, Literal
 import platformdirs
 from pydantic import Field, ValidationError
 
-from nova_actors.errors import UsageError
+from nova_actors.errors import UsageError, why_unreadable
 from nova_actors.journal.types import explain
 from nova_actors.models.settings import STRICTNESS, ModelSettings
 
@@ -104,4 +104,4 @@ def read_toml(path: Path) -> dict[str, Any]:
             key.lower().replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()
         }
     except (OSError, ValueError, RecursionError) as error:
-        raise UsageError(f"Cannot read {path}: {error}. It must be TOML, saved as UTF-8.") from None
+        raise UsageError(f"Cannot read {path}: {why_unreadable(error)}. It must be TOML, saved as UTF-8.") from None

@@ -92,6 +92,13 @@ class ActorLost(NovaError):
     """A process died during a call."""
 
 
+def why_unreadable(error: Exception) -> str:
+    """What kept a user's file or text from being read."""
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return getattr(error, "strerror", None) or " ".join(str(error).split())
+
+
 def is_worth_retrying(error: Exception) -> bool:
     """Our own errors are settled: a model call, for one, has had its retries already."""
     return isinstance(error, ActorLost | BadOutput) or not isinstance(error, NovaError)

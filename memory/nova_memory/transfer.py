@@ -59,7 +59,9 @@ def read(path: Path) -> Iterator[Entry]:
         rows = [(place, _named(fields)) for place, fields in reader(text)]
     except UnicodeError:
         raise MemoryStoreError(f"Cannot read {path}: it is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, ValueError, RecursionError, csv.Error) as error:
+    except RecursionError:
+        raise MemoryStoreError(f"Cannot read {path}: it is nested too deeply.") from None
+    except (OSError, ValueError, csv.Error) as error:
         raise MemoryStoreError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     _settle_dates(path, rows)
     return (checked(fields, f"Nothing was imported. {path}, {place}") for place, fields in rows)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from nova_actors.errors import UsageError
+from nova_actors.errors import UsageError, why_unreadable
 from nova_actors.journal.home import home_folder
 from nova_ray.cli import start, submitted
 from nova_ray.cli.output import Address, AsJson, Budget, MaxCost, Model, RunName, clear_errors, print_json, say
@@ -223,7 +223,7 @@ def _read_input(given: str | None) -> dict[str, Any]:
             else read_document(Path(given or ""))
         )
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"--input is not valid JSON: {error}.") from None
+        raise UsageError(f"--input is not valid JSON: {why_unreadable(error)}.") from None
     if not isinstance(state, dict):
         raise UsageError('--input must be an object, as in {"topic": "tides"}.')
     return state

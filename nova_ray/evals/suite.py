@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from nova_actors.errors import UsageError
+from nova_actors.errors import UsageError, why_unreadable
 from nova_actors.journal.types import explain
 from nova_memory.transfer import table
 from nova_ray.flowfile.document import read_document
@@ -131,7 +131,7 @@ def read_cases(path: Path) -> Any:
             raise ValueError(f"it has more than {MAX_TRIALS:,} cases. Split it")
         return cases
     except (OSError, ValueError, RecursionError, csv.Error) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+        raise UsageError(f"Cannot read {path}: {why_unreadable(error)}.") from None
 
 
 def _line(number: int, line: str) -> Any:

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from nova_actors.errors import UsageError
+from nova_actors.errors import UsageError, why_unreadable
 
 MAX_BYTES = 1024**2
 MAX_VALUES = 200_000
@@ -30,7 +30,7 @@ def read_document(path: Path) -> Any:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except (YAMLError, ValueError, KeyError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else " ".join(str(error).split())
+        cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else why_unreadable(error)
         raise UsageError(f"Cannot read {path}: {cause}. It must be YAML or JSON, saved as UTF-8.") from None
 
 
