@@ -58,8 +58,9 @@ class Replica:
 
     def stamp(self) -> object:
         """Changes when there may be something to settle."""
+        shares = self.shares  # first, since the logbook's lock is never taken within the memory's
         with (library := self._memory.library).turn():
-            versions = [library.shelf(scope).one("PRAGMA data_version") for scope, _ in self.shares.values()]
+            versions = [library.shelf(scope).one("PRAGMA data_version") for scope, _ in shares.values()]
         return self.book.revision, versions, workflows.stamp(self.book.home)
 
     def settle(self, *, publish: bool = True, apply: bool = True) -> bool:

@@ -2,6 +2,7 @@ import contextlib
 import os
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -290,3 +291,15 @@ def test_a_peer_is_not_called_synced_before_it_has_what_was_written_before_the_l
         wire.deliver(bool(wire.inboxes[1]))
     b.settle()
     assert len(b.texts()) == 7 and b.contents() == a.contents()
+
+
+def test_a_look_for_changes_cannot_deadlock_with_a_session(devices):
+    a, *_ = devices
+    looking, memories = threading.Thread(target=a.replica.stamp), a.replica._memory.library._lock
+    with a.book.turn():  # as a session does, which then takes the memory's lock
+        looking.start()
+        looking.join(0.2)
+        if is_free := memories.acquire(timeout=5):
+            memories.release()
+    looking.join()
+    assert is_free
