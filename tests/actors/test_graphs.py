@@ -276,6 +276,17 @@ def test_a_step_that_kills_its_process_loses_nothing_before_it(runtime, tmp_path
     assert runtime.start(chain(first, second), run_id="fatal").result().log == tallies(tmp_path / "first") == ["x"]
 
 
+def test_a_step_that_kills_its_process_before_the_start_is_answered_is_not_tried_again(runtime, tmp_path):
+    async def fatal(state):
+        tally(tmp_path / "t")
+        os.kill(os.getpid(), 9)
+
+    run = runtime.start(single(fatal))
+    with pytest.raises(nova.RunFailed, match="died"):
+        run.result()
+    assert tallies(tmp_path / "t") == ["x"]
+
+
 def test_an_agent_that_died_while_idle_does_not_fail_the_next_step(runtime):
     flow = single(lambda state: {"log": [str(os.getpid())]}, agent="IDLER")
     [first] = runtime.start(flow).result().log

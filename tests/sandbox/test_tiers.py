@@ -75,7 +75,7 @@ def test_a_hang_ends_with_its_partial_output_and_the_next_run_works(box, hang):
 )
 def test_the_result_names_the_limit_that_ended_it(box, limit, source, limits):
     done = limited(box, source, **limits)
-    assert (done.limit, len(done.stdout) <= MIB) == (limit, True)
+    assert (done.limit, len(done.stdout) <= MIB) == (limit, True), done.stderr
 
 
 def test_processes_are_limited(native):

@@ -108,7 +108,8 @@ class Runtime:
         if unknown := options.keys() - StartOptions.__optional_keys__:
             raise UsageError(f"start has no option {min(unknown)!r}. It has {', '.join(StartOptions.__annotations__)}.")
         run_id = options.get("run_id") or new_run_id()
-        began_in = self.store.load(run_id).settings.get("project")  # a run's spend stays with its project
+        stored = self.store.load(run_id)
+        began_in = stored.settings.get("project")  # a run's spend stays with its project
         project = Path(began_in or options.get("project") or self.project).expanduser().resolve()
         models = options.get("settings") or self._settings_of(project)
         if os.environ.get("NOVA_BLOCK_REAL_MODELS", "").lower() in ("1", "true", "yes", "on"):
@@ -124,10 +125,10 @@ class Runtime:
         }
         settings |= {"labels": dict(labels)} if (labels := options.get("labels")) else {}
         settings |= {"source": flow.source and flow.source | {"folder": os.getcwd()}}
-        ticket, changes = self._ship("start", run_id, flow, state, settings, models)
+        owner, started = self._ship("start", run_id, flow, state, settings, models, records=stored.count)
+        ticket, changes = started or ("", [])  # its result then tells of the death
         if changes:
             logging.getLogger("nova_ray").warning("The code of run %s has changed: %s.", run_id, ", ".join(changes))
-        owner = self.owner
         outcome = owner.send("result", ticket)
 
         def finish() -> Any:
@@ -140,7 +141,7 @@ class Runtime:
 
     def replay(self, flow: Workflow[Any], run_id: str) -> Replay:
         """Run the steps again against the journal. No model is called and no effect is repeated."""
-        found: Replay = self._ship("replay", self.store.known(run_id), flow)
+        found: Replay = self._ship("replay", self.store.known(run_id), flow)[1]
         self._catch_up()
         return found
 
@@ -172,7 +173,8 @@ class Runtime:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ship(self, method: str, *args: Any) -> Any:
+    def _ship(self, method: str, *args: Any, records: int | None = None) -> tuple[Remote, Any]:
+        """Returns the owner that took it, and its answer: None if it died after adding to the run's `records`."""
         if self._closed:
             raise UsageError("The runtime is closed. Start runs inside the `with nova.connect()` block.")
         try:
@@ -183,12 +185,14 @@ class Runtime:
             ) from None
         owner = self.owner
         try:
-            return self._get(owner, owner.send("unpack", method, content), args[0])
+            return owner, self._get(owner, owner.send("unpack", method, content), args[0])
         except RunFailed:
             if self.owner is owner:
                 raise
-        # The owner had died, perhaps long ago. Asking twice starts nothing twice.
-        return self._get(self.owner, self.owner.send("unpack", method, content), args[0])
+        if records is not None and self.store.load(args[0]).count > records:  # a step may have been what killed it
+            return owner, None
+        owner = self.owner  # the old one had died before it was asked, perhaps long ago
+        return owner, self._get(owner, owner.send("unpack", method, content), args[0])
 
     def _get(self, owner: Remote, sent: Any, run_id: str) -> Any:
         try:
