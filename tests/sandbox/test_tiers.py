@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -47,6 +47,12 @@ def test_output_exit_code_and_changed_files_come_back(box):
     )
     done = box.run_python(source, files={"a": b"x"})
     assert (done.stdout, done.stderr, done.exit_code, done.limit, done.files) == ("é\n", "oh\n", 3, None, {"b": b"xx"})
+
+
+def test_jobs_run_side_by_side(box):
+    with ThreadPoolExecutor(3) as pool:
+        done = list(pool.map(box.run_python, [f"import time; time.sleep(0.5); print({n})" for n in range(3)]))
+    assert [(each.stdout, each.stderr) for each in done] == [(f"{n}\n", "") for n in range(3)]
 
 
 def test_each_run_is_fresh(box):

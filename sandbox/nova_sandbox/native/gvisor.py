@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 from pathlib import Path
 
 from nova_sandbox.jobs import NOBODY, Job
@@ -51,4 +52,5 @@ def command(job: Job, scratch: Path) -> list[str]:
         "/proc",
     ]
     reaper += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"] * rootless
-    return [*reaper, runsc, *flags, *["--rootless"] * rootless, "run", f"--bundle={scratch}", "job"]
+    name = f"job-{secrets.token_hex(8)}"  # runsc names a socket after it, which the whole machine shares
+    return [*reaper, runsc, *flags, *["--rootless"] * rootless, "run", f"--bundle={scratch}", name]
