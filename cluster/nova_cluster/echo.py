@@ -11,7 +11,7 @@ RAY_MARKERS = re.compile(rb"(?m)^:(job_id|actor_name|task_name|task_attempt_\w+|
 
 class Echo:
     def __init__(self, folder: str) -> None:
-        self._logs = Path(folder, "session_latest", "logs")
+        self._folder = Path(folder)
         self._read: dict[Path, int] = {}
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -23,7 +23,8 @@ class Echo:
         if not self._thread.is_alive():
             return
         with self._lock:
-            for path in self._logs.glob("worker-*"):
+            # Not by way of `session_latest`: each worker that starts removes that link, and makes it again.
+            for path in self._folder.glob("session_[0-9]*/logs/worker-*"):
                 # Ray removes a dead worker's files, and our own output may have been closed.
                 with contextlib.suppress(OSError), path.open("rb") as file:
                     file.seek(self._read.get(path, 0))
