@@ -16,6 +16,8 @@ from nova_cluster.local import SCRATCH
 
 HEADER = struct.Struct("QQ")  # a call's number and its length. An empty call cancels the one of that number
 
+_awaiting: dict[str, asyncio.Server] = {}  # uvloop keeps no Unix server alive, and closes one that is collected
+
 
 class Listening(Actor):
     finishes_calls = False
@@ -35,7 +37,7 @@ class Listening(Actor):
         path = os.path.join(folder, "line")
 
         async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            server.close()
+            _awaiting.pop(path).close()
             shutil.rmtree(folder)
             calls: dict[int, asyncio.Task[None]] = {}
 
@@ -54,7 +56,7 @@ class Listening(Actor):
                 task.cancel()
             await asyncio.gather(*calls.values(), return_exceptions=True)
 
-        server = await asyncio.start_unix_server(serve, path)
+        _awaiting[path] = await asyncio.start_unix_server(serve, path)
         return path
 
 
