@@ -210,6 +210,8 @@ class Sandbox:
             else:
                 pool = self._pools.get(job.program, self._pools[job.tier])
                 done = pool.run(_order(job, workspace), cancel or threading.Event())
+            if job.tier == "gvisor":
+                gvisor.check_started(done, workspace.folder)
             if keep:
                 keep(workspace.folder / "work")
                 return done

@@ -1,5 +1,6 @@
 """One contract for every tier. It aims only at files and listeners that it makes itself."""
 
+import dataclasses
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ import psutil
 import pytest
 
 import nova_ray as nova
+from nova_sandbox.environment import own_environment
 from nova_sandbox.jobs import MIB, TIERS, Job
 from nova_sandbox.vm.image import image_folder
 from tests.projects import archive, wait_until
@@ -118,6 +120,19 @@ def test_any_command_runs_without_privileges(native):
         ["./go.sh"], files={"go.sh": b"#!/bin/sh\necho $A; grep CapEff /proc/self/status"}, env={"A": "$b"}
     )
     assert done.stdout.split() == ["$b", "CapEff:", "0" * 16]
+
+
+def test_a_missing_program_has_the_same_exit_code_as_in_a_shell(native):
+    done = native.run_command(["no-such-program"])
+    assert (done.exit_code, "no-such-program" in done.stderr) == (127, True)
+    assert native.run_command(["sh", "-c", "exit 128"]).exit_code == 128
+
+
+@pytest.mark.skipif(not shutil.which("runsc"), reason="needs runsc")
+def test_a_gvisor_that_does_not_start_is_not_taken_for_a_job_that_failed():
+    gone = dataclasses.replace(own := own_environment(), mounts=(*own.mounts, "/opt/no-such-folder"))
+    with nova.Sandbox("gvisor") as box, pytest.raises(nova.SandboxError, match="gVisor did not start"):
+        box.run(Job("command", ("true",), environment=gone))
 
 
 def test_test_runners_report_through_their_own_channel(box):

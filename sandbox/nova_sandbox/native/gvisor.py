@@ -5,9 +5,11 @@ import os
 import secrets
 from pathlib import Path
 
-from nova_sandbox.jobs import NOBODY, Job
+from nova_sandbox.jobs import NOBODY, Execution, Job, SandboxError
 from nova_sandbox.native.bubblewrap import find_program
 from nova_sandbox.native.view import view_of
+
+PID_FILE = "started"
 
 
 def command(job: Job, scratch: Path) -> list[str]:
@@ -23,7 +25,9 @@ def command(job: Job, scratch: Path) -> list[str]:
         for m in view.mounts
     ]
     user = 0 if rootless else NOBODY  # without root on the host, the one user that exists is the caller
-    process = {"args": view.argv, "env": [f"{name}={value}" for name, value in view.env.items()], "cwd": job.folder}
+    # runsc has one exit code for its own faults and for a missing program
+    argv = ["/usr/bin/env", "--", *view.argv] if job.program == "command" else view.argv
+    process = {"args": argv, "env": [f"{name}={value}" for name, value in view.env.items()], "cwd": job.folder}
     specification = {
         "ociVersion": "1.0.0",
         "hostname": "sandbox",
@@ -53,4 +57,10 @@ def command(job: Job, scratch: Path) -> list[str]:
     ]
     reaper += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"] * rootless
     name = f"job-{secrets.token_hex(8)}"  # runsc names a socket after it, which the whole machine shares
-    return [*reaper, runsc, *flags, *["--rootless"] * rootless, "run", f"--bundle={scratch}", name]
+    bundle = f"--bundle={scratch}", f"--pid-file={scratch / PID_FILE}"
+    return [*reaper, runsc, *flags, *["--rootless"] * rootless, "run", *bundle, name]
+
+
+def check_started(done: Execution, scratch: Path) -> None:
+    if done.exit_code and not done.limit and not (scratch / PID_FILE).exists():
+        raise SandboxError(f"gVisor did not start: {done.stderr.strip()[-300:]}. Run `nova doctor`.")
