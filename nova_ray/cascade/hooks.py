@@ -1,5 +1,7 @@
 """A user's functions, called before and after each phase and whenever work changes level."""
 
+import functools
+import os
 import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,9 +28,15 @@ class Event:
     """For a transition: who hands what to whom."""
 
 
-def load_hooks(path: str) -> dict[str, Callable[[Event], object]]:
+@functools.lru_cache(maxsize=256)
+def _run_file(path: str, *_once_for: object) -> dict[str, Any]:
+    return runpy.run_path(path)
+
+
+def load_hooks(path: str, run_id: str = "") -> dict[str, Callable[[Event], object]]:
+    """The hooks of one run share the file's variables, until it is edited."""
     try:
-        defined = runpy.run_path(path)
+        defined = _run_file(path, run_id, os.stat(path).st_mtime_ns)
     except (Exception, SystemExit) as error:
         raise UsageError(f"Cannot load the hooks in {path}: {type(error).__name__}: {error}.") from None
     hooks = {name: f for name, f in defined.items() if name.startswith(("before_", "after_", "on_")) and callable(f)}
@@ -47,5 +55,5 @@ async def announce(context: "Context", path: str | None, name: str, **facts: Any
     async def call() -> None:
         await perform(hook, Event(context.run_id, name, **facts))
 
-    if path and (hook := (await perform(load_hooks, path)).get(name)):
+    if path and (hook := (await perform(load_hooks, path, context.run_id)).get(name)):
         await context.effect(name, call)
