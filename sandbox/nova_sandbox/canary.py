@@ -29,11 +29,13 @@ def prove_isolation(tier: str, run: Callable[[Job], Execution]) -> None:
         source = PROBE.format(path=file.name, port=listener.getsockname()[1])
         done = run(Job("python", (source,), tier=tier, limits=Limits(seconds=30)))
     if done.exit_code:
-        hint = " If AppArmor forbids user namespaces, as on Ubuntu 24.04, allow them for bwrap." * (
-            "ermi" in done.stderr
-        )
-        raise SandboxError(f"It does not start: {done.stderr.strip()[-300:] or f'exit code {done.exit_code}'}.{hint}")
+        raise SandboxError(f"It does not start: {why_not_started(done)}")
     if done.stdout != "done\n":
         raise SandboxError(
             f"It does not isolate ({', '.join(done.stdout.split())}). Reinstall it, or use another tier."
         )
+
+
+def why_not_started(done: Execution) -> str:
+    hint = " If AppArmor forbids user namespaces, as on Ubuntu 24.04, allow them for bwrap." * ("ermi" in done.stderr)
+    return f"{done.stderr.strip()[-300:] or f'exit code {done.exit_code}'}.{hint}"

@@ -5,6 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
+from nova_sandbox.canary import why_not_started
 from nova_sandbox.jobs import NOBODY, Execution, Job, SandboxError
 from nova_sandbox.native.bubblewrap import find_program
 from nova_sandbox.native.view import view_of
@@ -63,4 +64,4 @@ def command(job: Job, scratch: Path) -> list[str]:
 
 def check_started(done: Execution, scratch: Path) -> None:
     if done.exit_code and not done.limit and not (scratch / PID_FILE).exists():
-        raise SandboxError(f"gVisor did not start: {done.stderr.strip()[-300:]}. Run `nova doctor`.")
+        raise SandboxError(f"gVisor did not start: {why_not_started(done)} Run `nova doctor`.")
